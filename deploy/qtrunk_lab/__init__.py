@@ -1,0 +1,1 @@
+"""The lab: a whole qtrunk network on one machine."""

@@ -1,0 +1,1 @@
+"""Builds, simulates and measures the RTL."""
