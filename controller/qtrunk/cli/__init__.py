@@ -1,0 +1,1 @@
+"""The `qtrunk` command: one module for each subcommand."""
