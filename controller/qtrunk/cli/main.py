@@ -12,6 +12,7 @@ from qtrunk.errors import QtrunkError
 
 # Each module exports its click command as `command`.
 SUBCOMMANDS: dict[str, str] = {
+    "pki": "qtrunk.cli.pki",
     # name: module
 }
 
