@@ -1,0 +1,52 @@
+// The arithmetic of AES (FIPS 197). A column holds row n in bits [8n+7:8n].
+package qt_aes_pkg;
+
+  localparam int Rounds = 14;  // of AES-256; the shorter keys skip two or four
+  localparam int PipelineCycles = Rounds + 3;
+
+  // The variant in a key request. Any other value counts as Aes256.
+  localparam logic [3:0] Aes128 = 4'd0;
+  localparam logic [3:0] Aes192 = 4'd1;
+
+  typedef logic [31:0] column_t;
+  typedef logic [7:0] sbox_t[256];
+
+  function automatic logic [7:0] times_x(logic [7:0] value);
+    return {value[6:0], 1'b0} ^ (value[7] ? 8'h1b : 8'h00);
+  endfunction
+
+  // The powers of x + 1 are all the field's units, so the inverse of the nth is the (255 - n)th.
+  function automatic sbox_t make_sbox();
+    logic [7:0] power[256];
+    sbox_t sbox;
+    power[0] = 8'h01;
+    for (int n = 1; n < 256; n++) power[n] = power[n-1] ^ times_x(power[n-1]);
+    sbox[0] = 8'h63;
+    for (int n = 0; n < 255; n++) begin
+      logic [14:0] twice = {power[255-n][6:0], power[255-n]};
+      sbox[power[n]] = twice[7:0] ^ twice[11:4] ^ twice[12:5] ^ twice[13:6] ^ twice[14:7] ^ 8'h63;
+    end
+    return sbox;
+  endfunction
+
+  localparam sbox_t Sbox = make_sbox();
+
+  // Where ShiftRows takes byte n of its result from.
+  function automatic int shifted_from(int n);
+    return 5 * n % 16;
+  endfunction
+
+  // Row n + 1, or n + 2, in the place of row n.
+  function automatic column_t next_row(column_t column);
+    return {column[7:0], column[31:8]};
+  endfunction
+
+  function automatic column_t opposite_row(column_t column);
+    return {column[15:0], column[31:16]};
+  endfunction
+
+  // In MixColumns, a byte's top bit is carried into its bit 0 and these three.
+  localparam column_t CarriedBits = 32'h1a1a1a1a;
+  localparam column_t TopBits = 32'h80808080;
+
+endpackage

@@ -1,0 +1,51 @@
+// The sum of four products and an addend in GF(2^128), in a pipeline that moves only on step_i.
+// Each right factor comes spread, one step after its left factor. The sum shows after three steps.
+(* keep_hierarchy = "yes" *)
+module qt_gf128_multiply
+  import qt_gf128_pkg::*;
+(
+  input  logic     clk_i,
+  input  logic     step_i,
+  input  logic     clear_i,  // fills the pipeline with zeros
+  input  element_t left_i [Products],
+  input  element_t addend_i,
+  input  spread_t  right_i[Products],
+  output element_t sum_o
+);
+
+  spread_t left_q[Products];
+  digit_t columns_q[Columns];
+  element_t addend_q[2];
+
+  qt_gf128_columns u_columns (
+    .clk_i,
+    .step_i,
+    .clear_i,
+    .left_i   (left_q),
+    .right_i,
+    .columns_o(columns_q)
+  );
+
+  always_ff @(posedge clk_i) begin
+    if (clear_i) begin
+      left_q <= '{default: '0};
+      addend_q <= '{default: '0};
+      sum_o <= '0;
+    end else if (step_i) begin
+      automatic logic [255:0] wide;
+      automatic logic [7:0] carry = '0;
+      for (int column = 0; column < Columns; column++) begin
+        automatic logic [14:0] product = gather(columns_q[column]);
+        wide[8*column+:8] = {product[6:0], 1'b0} ^ carry;
+        carry = product[14:7];
+      end
+      wide[255:248] = carry;
+      sum_o <= reduce(wide) ^ addend_q[1];
+
+      for (int n = 0; n < Products; n++) left_q[n] <= spread(left_i[n]);
+      addend_q[1] <= addend_q[0];
+      addend_q[0] <= addend_i;
+    end
+  end
+
+endmodule
