@@ -81,9 +81,9 @@ module qt_aes_pipeline
       assign previous = gen_round[round-1].state_q;
     end
 
-    // The lanes start apart in byte 15 alone, which the first round spreads over column 0.
+    // The lanes start apart in their last byte, which the first round spreads over column 0.
     qt_aes_round #(
-      .Varying(round == 1 ? 16'h8000 : round == 2 ? 16'h000f : 16'hffff)
+      .Varying(round == 1 ? 128'hff << 120 : round == 2 ? 128'hffffffff : '1)
     ) u_round (
       .clk_i,
       .valid_i(valid[round+1]),

@@ -1,5 +1,6 @@
 // The arithmetic of AES (FIPS 197). A column holds row n in bits [8n+7:8n].
 package qt_aes_pkg;
+  import qt_gcm_pkg::*;
 
   localparam int Rounds = 14;  // of AES-256; the shorter keys skip two or four
   localparam int PipelineCycles = Rounds + 3;
@@ -36,17 +37,62 @@ package qt_aes_pkg;
     return 5 * n % 16;
   endfunction
 
-  // Row n + 1, or n + 2, in the place of row n.
-  function automatic column_t next_row(column_t column);
-    return {column[7:0], column[31:8]};
+  function automatic column_t next_row(column_t rows);
+    return {rows[7:0], rows[31:8]};
   endfunction
 
-  function automatic column_t opposite_row(column_t column);
-    return {column[15:0], column[31:16]};
+  function automatic column_t opposite_row(column_t rows);
+    return {rows[15:0], rows[31:16]};
   endfunction
 
-  // In MixColumns, a byte's top bit is carried into its bit 0 and these three.
+  // SubBytes and ShiftRows.
+  function automatic blocks_t sub_bytes(blocks_t state);
+    /* verilator no_inline_task */
+    for (int lane = 0; lane < Lanes; lane++) begin
+      for (int column = 0; column < 4; column++) begin
+        column_t rows;
+        for (int row = 0; row < 4; row++) begin
+          rows[8*row+:8] = Sbox[state[lane][8*shifted_from(4*column+row)+:8]];
+        end
+        sub_bytes[lane][32*column+:32] = rows;
+      end
+    end
+  endfunction
+
+  // MixColumns carries a byte's top bit into its bit 0 and into these three, which then have eight
+  // inputs with the round key.
   localparam column_t CarriedBits = 32'h1a1a1a1a;
   localparam column_t TopBits = 32'h80808080;
+
+  // Seven sums per column bring them down to six: in TopBits each row plus the next, and in
+  // CarriedBits all four rows.
+  function automatic blocks_t mix_sums(blocks_t state);
+    /* verilator no_inline_task */
+    for (int lane = 0; lane < Lanes; lane++) begin
+      for (int column = 0; column < 4; column++) begin
+        column_t rows = state[lane][32*column+:32];
+        column_t pairs = rows ^ next_row(rows);
+        column_t all = pairs ^ opposite_row(pairs);
+        mix_sums[lane][32*column+:32] = pairs & TopBits | all & CarriedBits;
+      end
+    end
+  endfunction
+
+  // MixColumns and AddRoundKey. A row becomes the other three, plus x times itself and the next.
+  function automatic blocks_t mix_and_add(blocks_t state, blocks_t sums, block_t key);
+    /* verilator no_inline_task */
+    for (int lane = 0; lane < Lanes; lane++) begin
+      for (int column = 0; column < 4; column++) begin
+        column_t rows = state[lane][32*column+:32];
+        column_t shared = sums[lane][32*column+:32];
+        column_t pairs = rows ^ next_row(rows);
+        column_t others = (shared ^ rows) & CarriedBits
+                        | (next_row(rows) ^ opposite_row(pairs)) & ~CarriedBits;
+        column_t carries = shared & TopBits | (shared & TopBits) >> 1;
+        column_t doubled = (pairs & ~TopBits) << 1 ^ carries >> 3 ^ carries >> 6;
+        mix_and_add[lane][32*column+:32] = others ^ doubled ^ key[32*column+:32];
+      end
+    end
+  endfunction
 
 endpackage

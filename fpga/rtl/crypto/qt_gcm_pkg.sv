@@ -28,6 +28,11 @@ package qt_gcm_pkg;
     return {group[5:0], lane, group[13:6], 16'd0, nonce};
   endfunction
 
+  // Every lane's other bits are lane 0's: saying so lets synthesis share their logic.
+  function automatic blocks_t share(blocks_t blocks, block_t varying);
+    return blocks & {Lanes{varying}} | {Lanes{blocks[0] & ~varying}};
+  endfunction
+
   function automatic logic [31:0] swap_word(logic [31:0] word);
     return {word[7:0], word[15:8], word[23:16], word[31:24]};
   endfunction

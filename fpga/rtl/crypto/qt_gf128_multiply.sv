@@ -32,16 +32,7 @@ module qt_gf128_multiply
       addend_q <= '{default: '0};
       sum_o <= '0;
     end else if (step_i) begin
-      automatic logic [255:0] wide;
-      automatic logic [7:0] carry = '0;
-      for (int column = 0; column < Columns; column++) begin
-        automatic logic [14:0] product = gather(columns_q[column]);
-        wide[8*column+:8] = {product[6:0], 1'b0} ^ carry;
-        carry = product[14:7];
-      end
-      wide[255:248] = carry;
-      sum_o <= reduce(wide) ^ addend_q[1];
-
+      sum_o <= gather_columns(columns_q) ^ addend_q[1];
       for (int n = 0; n < Products; n++) left_q[n] <= spread(left_i[n]);
       addend_q[1] <= addend_q[0];
       addend_q[0] <= addend_i;

@@ -69,6 +69,7 @@ package qt_gf128_pkg;
   endfunction
 
   function automatic spread_t spread(element_t element);
+    /* verilator no_inline_task */
     spread_t digits;
     for (int n = 0; n < Digits; n++) digits[n] = spread_byte(element[8*n+:8]);
     return digits;
@@ -87,6 +88,19 @@ package qt_gf128_pkg;
     element_t high = wide[127:0];
     high[127:121] ^= {wide[0], 6'd0} ^ {wide[1:0], 5'd0} ^ wide[6:0];
     return wide[255:128] ^ high ^ high >> 1 ^ high >> 2 ^ high >> 7;
+  endfunction
+
+  function automatic element_t gather_columns(digit_t columns[Columns]);
+    /* verilator no_inline_task */
+    logic [255:0] wide;
+    logic [7:0] carry = '0;
+    for (int column = 0; column < Columns; column++) begin
+      logic [14:0] product = gather(columns[column]);
+      wide[8*column+:8] = {product[6:0], 1'b0} ^ carry;
+      carry = product[14:7];
+    end
+    wide[255:248] = carry;
+    return reduce(wide);
   endfunction
 
 endpackage
