@@ -46,9 +46,9 @@ module qt_camellia_key_expand
       default: state_q <= Idle;
     endcase
     if (state_q == Permute) round_q <= round_q + 1'b1;
-    if (state_q == Erase) round_q <= '0;
+    if (state_q == Idle) round_q <= '0;
     done_o <= state_q == Derive && !reset_i;
-    if (reset_i) state_q <= Erase;
+    if (reset_i) state_q <= Idle;
   end
 
   function automatic logic [127:0] rotated(logic [127:0] key, int bits);
@@ -102,7 +102,7 @@ module qt_camellia_key_expand
       keys_o[StageKeys-1] <= k[29] ^ k[30];
     end
 
-    if (state_q == Erase) begin
+    if (state_q == Erase || reset_i) begin
       {kl_q, kr_q, ka_q, kb_q, keyed_q, substituted_q} <= '0;
       keys_o <= '{default: '0};
     end
