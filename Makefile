@@ -1,6 +1,7 @@
 # Every recipe runs with the tools that `make setup` installs under .tools/.
 SHELL := bash
-.SHELLFLAGS := -ec '. toolchain/env.sh; set -o pipefail; eval "$$0"'
+.SHELLFLAGS := -eo pipefail -c
+export BASH_ENV := $(CURDIR)/toolchain/env.sh
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-print-directory
 
@@ -17,7 +18,7 @@ tools: .tools/python.stamp
 
 .tools/python.stamp: .tools/conda.stamp toolchain/python.lock pyproject.toml
 	@echo "setup: installing Python packages"
-	@uv pip install --python .tools/env/bin/python -r toolchain/python.lock
+	@uv pip install --compile-bytecode --python .tools/env/bin/python -r toolchain/python.lock
 	@uv pip install --quiet --python .tools/env/bin/python --no-deps --editable .
 	@mkdir -p .tools/bin
 	@ln -sf ../env/bin/qtrunk .tools/bin/qtrunk

@@ -1,4 +1,5 @@
 # Source this from the repository's root to use the tools that `make setup` installed.
+unset BASH_ENV # make sets it to this file, for its own shells alone
 export PATH="$PWD/.tools/bin:$PWD/.tools/env/bin:$PATH"
 export CARGO_HOME="$PWD/.tools/cargo"
 export CC="$(uname -m)-conda-linux-gnu-gcc"
