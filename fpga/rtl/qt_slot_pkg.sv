@@ -19,7 +19,7 @@ package qt_slot_pkg;
   localparam int unsigned ResetCycles = 16;  // the shortest reset
   localparam int unsigned IdleCycles = 16;
   localparam int unsigned PauseBeats = 96;  // beats that may still leave once pause is high
-  localparam int unsigned CellIntervalCycles = 64;  // a sender ends cells no more often
+  localparam int unsigned CellIntervalCycles = 64;  // between the ends of cells that are not full
   localparam int unsigned KeyCycles = 2048;  // the longest that key_ready may stay low
   /* verilator lint_on UNUSEDPARAM */
 
@@ -30,7 +30,8 @@ package qt_slot_pkg;
 
   // A cell enters as one Header, any number of Payload beats, and one Trailer. It leaves as the
   // same Payload beats, transformed, and a Trailer with the computed tag in data[127:0]; the shell
-  // compares tags. Cells leave in the order they entered. Idle cycles may fall anywhere.
+  // compares tags. Cells leave in the order they entered. Idle cycles may fall anywhere, and at
+  // least one follows each Trailer that leaves.
   typedef enum logic [1:0] {
     Header,
     Payload,
