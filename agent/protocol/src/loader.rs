@@ -1,0 +1,110 @@
+//! An end's own part in new settings: checking them, and getting their cipher loaded and tested.
+
+use std::time::Instant;
+
+use crate::end::{End, Ready, Step};
+use crate::host::{Host, LoadError};
+use crate::limits::{RETRY, SLOT_WAIT};
+use crate::{Failure, FailureKind, Link, Preparation};
+
+pub(crate) type Prepared = Result<(Ready, Preparation), Failure>;
+
+#[derive(Default)]
+pub(crate) struct Loader {
+    job: Option<Job>,
+    /// The host is at work, perhaps still for a job that was given up.
+    running: bool,
+    pub outcome: Option<Prepared>,
+}
+
+struct Job {
+    ready: Ready,
+    standing: bool,
+    started: bool,
+    not_before: Instant,
+    busy_since: Option<Instant>,
+}
+
+impl Loader {
+    pub fn cancel(&mut self) {
+        self.job = None;
+        self.outcome = None;
+    }
+}
+
+impl<H: Host> End<H> {
+    /// Starts on settings, in place of any others. The result appears in [`Loader::outcome`].
+    pub fn prepare(&mut self, link: &Link, standing: bool) {
+        self.loader.cancel();
+        let cipher = &link.settings.cipher;
+        let in_use = |ready: &Ready| ready.link.settings.cipher == *cipher;
+        match self.admit(link) {
+            Err(failure) => self.loader.outcome = Some(Err(failure)),
+            Ok(ready) if !standing && self.ready.as_deref().is_some_and(in_use) => {
+                self.loader.outcome = Some(Ok((ready, Preparation::default())));
+            }
+            Ok(ready) => {
+                self.loader.job = Some(Job {
+                    ready,
+                    standing,
+                    started: false,
+                    not_before: self.host.now(),
+                    busy_since: None,
+                });
+            }
+        }
+    }
+
+    pub fn admit(&self, link: &Link) -> Result<Ready, Failure> {
+        link.check()?;
+        let info = self.host.cipher(&link.settings.cipher);
+        let known = info.as_ref().ok().copied();
+        self.options.policy.check(&link.settings, known)?;
+        Ok(Ready {
+            link: link.clone(),
+            key_bytes: info?.key_bytes,
+        })
+    }
+
+    pub fn run_loader(&mut self) {
+        let Some(not_before) = self.loader.job.as_ref().map(|job| job.not_before) else {
+            return;
+        };
+        if !self.loader.running
+            && self.due(not_before)
+            && let Some(job) = &mut self.loader.job
+        {
+            job.started = true;
+            self.loader.running = true;
+            self.host.load(&job.ready.link.settings.cipher);
+        }
+    }
+
+    pub fn loaded(&mut self, result: Result<Preparation, LoadError>) -> Step {
+        self.loader.running = false;
+        let Some(mut job) = self.loader.job.take_if(|job| job.started) else {
+            return Ok(());
+        };
+        let now = self.host.now();
+        self.loader.outcome = match result {
+            Ok(times) => Some(Ok((job.ready, times))),
+            Err(LoadError::Failed(failure)) => Some(Err(failure)),
+            Err(LoadError::Busy) if now < *job.busy_since.get_or_insert(now) + SLOT_WAIT => {
+                job.started = false;
+                job.not_before = now + RETRY[0];
+                self.loader.job = Some(job);
+                self.recall();
+                None
+            }
+            Err(LoadError::Busy) => {
+                // Keys that cannot be replaced while they keep the link's own cipher out.
+                if job.standing {
+                    self.wipe_engine()?;
+                }
+                let reason = "both cipher slots still hold keys";
+                Some(Err(Failure::new(FailureKind::Load, reason)))
+            }
+        };
+        Ok(())
+    }
+}
