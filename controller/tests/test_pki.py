@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from click.testing import CliRunner
+
 from qtrunk.cli.pki import command
 from qtrunk.pki import Authority, Credentials, PkiError
 

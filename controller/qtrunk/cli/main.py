@@ -10,10 +10,25 @@ import click
 
 from qtrunk.errors import QtrunkError
 
-# Each module exports its click command as `command`.
+# A module that exports its click command as `command`, or MODULE:NAME.
 SUBCOMMANDS: dict[str, str] = {
+    "ciphers": "qtrunk.cli.network:ciphers",
+    "completion": "qtrunk.cli.completion",
+    "controller": "qtrunk.cli.controller",
+    "emulator": "qtrunk_qkd.cli",
+    "lab": "qtrunk_lab.cli",
+    "library": "qtrunk.cli.library",
+    "links": "qtrunk.cli.links:links",
+    "modules": "qtrunk.cli.network:modules",
+    "nodes": "qtrunk.cli.network:nodes",
     "pki": "qtrunk.cli.pki",
-    # name: module
+    "resume": "qtrunk.cli.links:resume",
+    "rotate": "qtrunk.cli.links:rotate",
+    "set": "qtrunk.cli.links:set_link",
+    "spans": "qtrunk.cli.network:spans",
+    "status": "qtrunk.cli.network:status",
+    "watch": "qtrunk.cli.network:watch",
+    "zeroize": "qtrunk.cli.links:zeroize",
 }
 
 
@@ -24,7 +39,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in SUBCOMMANDS:
             return None
-        command: click.Command = importlib.import_module(SUBCOMMANDS[cmd_name]).command
+        module, _, name = SUBCOMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(module), name or "command")
         return command
 
 

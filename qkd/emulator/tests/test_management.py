@@ -1,0 +1,104 @@
+"""The controller's adapter and the `qtrunk emulator` commands, against a running emulator."""
+
+import asyncio
+from contextlib import aclosing
+
+import httpx
+import pytest
+from click.testing import CliRunner
+
+from qtrunk.qkd import KeyDeliveryOnly, ManagedNetwork, NotSupported, Unavailable, UnknownSpan
+from qtrunk_qkd import etsi015
+from qtrunk_qkd.cli import command
+
+
+def call(ready, method, *arguments):
+    async def run():
+        management = ready.management
+        async with aclosing(ManagedNetwork(management.url, management.credentials)) as network:
+            return await getattr(network, method)(*arguments)
+
+    return asyncio.run(run())
+
+
+def route(ready, source="alice", target="bob"):
+    (found,) = call(ready, "route", [(source, target)])
+    return found.spans, round(found.key_rate_bps)
+
+
+def cli(folder, name, *arguments):
+    words = [name, "--dir", str(folder), *map(str, arguments)]
+    return CliRunner().invoke(command, words, catch_exceptions=False).output
+
+
+def test_a_pair_follows_the_best_path(emulator, tmp_path):
+    direct, around = (["L1"], 1762), (["L2", "L3"], 431)
+    with emulator(tmp_path) as ready:
+        assert route(ready) == direct
+        assert call(ready, "stop", "L1").status == "off"
+        assert route(ready) == around
+        assert route(ready, "bob", "alice") == (["L3", "L2"], 431)
+
+        assert cli(tmp_path, "span", "L3", "--cut").startswith("L3 cut: 0 b/s")
+        assert route(ready) == ([], 0)
+        cli(tmp_path, "span", "L3", "--mend")
+        assert call(ready, "start", "L1").status == "active"
+        assert route(ready) == direct
+
+        for qber, status, path in (
+            (5, "active", ["L1"]),
+            (9, "active", ["L2", "L3"]),
+            (12, "no_key", ["L2", "L3"]),
+        ):
+            assert cli(tmp_path, "span", "L1", "--qber", qber).startswith(f"L1 {status}")
+            assert route(ready)[0] == path
+        cli(tmp_path, "span", "L1", "--usual-qber")
+        assert route(ready) == direct
+
+        routes = call(ready, "route", [("carol", "bob"), ("alice", "nobody")] * 300)
+        assert [found.spans for found in routes] == [["L3"], []] * 300
+        for span_id in ("L9", "..", "", "L1/../L2", "L1?x"):
+            with pytest.raises(UnknownSpan, match="only L1, L2, L3"):
+                call(ready, "stop", span_id)
+
+        tls = ready.management.credentials.client_context()
+        with httpx.Client(base_url=ready.management.url, verify=tls, trust_env=False) as client:
+            pair = {"server_app_id": "alice", "client_app_id": "bob"}
+            moves = [pair | {"backing_qkdl_id": spans} for spans in (["L2", "L3"], ["L2"])]
+            assert client.post(etsi015.PATHS, json={"qkd_applications": moves}).status_code == 400
+            reply = client.post(etsi015.PATHS, json={"qkd_applications": [pair]}).json()
+            assert reply["qkd_applications"][0]["qtrunk_path"]["backing_qkdl_id"] == ["L1"]
+    with pytest.raises(Unavailable, match="cannot be reached"):
+        route(ready)
+
+
+def test_a_replay_drives_another_topology(emulator, tmp_path):
+    (tmp_path / "line.toml").write_text("""
+        format = 1
+        nodes = [{ id = "west", saes = ["w1", "w2"] }, { id = "hub" }, { id = "east" }]
+        spans = [
+            { id = "W", ends = ["west", "hub"], loss_db = 3 },
+            { id = "E", ends = ["hub", "east"], loss_db = 4 },
+        ]
+    """)
+    (tmp_path / "rates.csv").write_text(
+        "time_s,span,key_rate_bps,qber_percent\n60,W,0,\n180,W,250,4\n120,E,900,\n"
+    )
+    with emulator(tmp_path, "--topology", tmp_path / "line.toml") as ready:
+        assert ready.saes["w1"].kme == ready.saes["w2"].kme != ready.saes["east"].kme
+        assert route(ready, "w2", "east") == (["W", "E"], 896)
+        lines = cli(tmp_path, "replay", tmp_path / "rates.csv", "--speed", 1000).splitlines()
+        assert [line.split()[:5:2] for line in lines] == [
+            ["0.000", "W", "0"],
+            ["60.000", "E", "900"],
+            ["120.000", "W", "250"],
+        ]
+        west = call(ready, "spans")[0]
+        assert (west.key_rate_bps, west.qber_percent) == (250, 4)
+
+
+def test_a_network_without_management_says_so():
+    network = KeyDeliveryOnly()
+    for request in (network.spans(), network.start("L1"), network.stop("L1"), network.route([])):
+        with pytest.raises(NotSupported, match="not supported"):
+            asyncio.run(request)
