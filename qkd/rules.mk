@@ -1,0 +1,5 @@
+.PHONY: bench-qkd
+bench: bench-qkd
+
+bench-qkd: tools
+	cargo bench --quiet --locked --workspace --bench supply
