@@ -12,7 +12,7 @@ module qt_aes_mix_sums
 );
 
   always_comb begin
-    if (valid_i) sums_o = mix_sums(share(state_i, Varying));
+    if (valid_i) sums_o = mix_sums(state_i, Varying);
     else sums_o = 'x;
   end
 

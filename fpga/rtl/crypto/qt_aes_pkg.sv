@@ -46,8 +46,9 @@ package qt_aes_pkg;
   endfunction
 
   // SubBytes and ShiftRows.
-  function automatic blocks_t sub_bytes(blocks_t state);
+  function automatic blocks_t sub_bytes(blocks_t state, block_t varying);
     /* verilator no_inline_task */
+    state = share(state, varying);
     for (int lane = 0; lane < Lanes; lane++) begin
       for (int column = 0; column < 4; column++) begin
         column_t rows;
@@ -66,8 +67,9 @@ package qt_aes_pkg;
 
   // Seven sums per column bring them down to six: in TopBits each row plus the next, and in
   // CarriedBits all four rows.
-  function automatic blocks_t mix_sums(blocks_t state);
+  function automatic blocks_t mix_sums(blocks_t state, block_t varying);
     /* verilator no_inline_task */
+    state = share(state, varying);
     for (int lane = 0; lane < Lanes; lane++) begin
       for (int column = 0; column < 4; column++) begin
         column_t rows = state[lane][32*column+:32];
@@ -79,8 +81,11 @@ package qt_aes_pkg;
   endfunction
 
   // MixColumns and AddRoundKey. A row becomes the other three, plus x times itself and the next.
-  function automatic blocks_t mix_and_add(blocks_t state, blocks_t sums, block_t key);
+  function automatic blocks_t mix_and_add(blocks_t state, blocks_t sums, block_t key,
+                                          block_t varying);
     /* verilator no_inline_task */
+    state = share(state, varying);
+    sums = share(sums, varying);
     for (int lane = 0; lane < Lanes; lane++) begin
       for (int column = 0; column < 4; column++) begin
         column_t rows = state[lane][32*column+:32];

@@ -27,7 +27,7 @@ module qt_aes_round
   qt_aes_mix_sums #(.Varying(Mixed)) u_sums (.valid_i, .state_i(shifted), .sums_o(sums));
 
   always_ff @(posedge clk_i) begin
-    if (valid_i) state_o <= mix_and_add(share(shifted, Mixed), share(sums, Mixed), key_i);
+    if (valid_i) state_o <= mix_and_add(shifted, sums, key_i, Mixed);
   end
 
 endmodule

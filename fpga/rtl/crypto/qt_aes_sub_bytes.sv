@@ -12,7 +12,7 @@ module qt_aes_sub_bytes
 );
 
   always_comb begin
-    if (valid_i) state_o = sub_bytes(share(state_i, Varying));
+    if (valid_i) state_o = sub_bytes(state_i, Varying);
     else state_o = 'x;
   end
 

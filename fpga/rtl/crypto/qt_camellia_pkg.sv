@@ -86,7 +86,9 @@ package qt_camellia_pkg;
 
   function automatic halves_t permute_lanes(halves_t halves, logic [Lanes-1:0][15:0] sums);
     /* verilator no_inline_task */
-    for (int lane = 0; lane < Lanes; lane++) permute_lanes[lane] = permute(halves[lane], sums[lane]);
+    for (int lane = 0; lane < Lanes; lane++) begin
+      permute_lanes[lane] = permute(halves[lane], sums[lane]);
+    end
   endfunction
 
 endpackage

@@ -3,18 +3,19 @@
 (* keep_hierarchy = "yes" *)
 module qt_gf128_multiply
   import qt_gf128_pkg::*;
+  import qt_gf128_sum_pkg::*;
 (
   input  logic     clk_i,
   input  logic     step_i,
   input  logic     clear_i,  // fills the pipeline with zeros
   input  element_t left_i [Products],
   input  element_t addend_i,
-  input  spread_t  right_i[Products],
+  input  factors_t right_i,
   output element_t sum_o
 );
 
-  spread_t left_q[Products];
-  digit_t columns_q[Columns];
+  factors_t left_q;
+  columns_t columns_q;
   element_t addend_q[2];
 
   qt_gf128_columns u_columns (

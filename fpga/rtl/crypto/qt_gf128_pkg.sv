@@ -11,46 +11,17 @@ package qt_gf128_pkg;
 
   localparam int Digits = 16;
   localparam int Columns = 2 * Digits - 1;  // of a long multiplication
-  localparam int Products = 4;  // that the multiplier adds up
 
   // Bit 9a + 3b + c of a digit: each of a, b and c takes the low half (0), the high half (2) or
   // their sum (1), of the byte, of that nibble and of that pair of bits.
   typedef logic [26:0] digit_t;
   typedef digit_t [Digits-1:0] spread_t;
+  typedef digit_t columns_t[Columns];
 
   // For each level, the bits that are a sum of their two neighbours.
   localparam digit_t NibbleSums = 27'o000777000;
   localparam digit_t PairSums = 27'o070070070;
   localparam digit_t BitSums = 27'o222222222;
-
-  // A column's terms are added in threes, then in sixes: what one LUT takes.
-  function automatic int terms(int column);
-    return Products * (column < Digits ? column + 1 : Columns - column);
-  endfunction
-
-  function automatic int triples(int column);
-    return (terms(column) + 2) / 3;
-  endfunction
-
-  function automatic int triples_before(int column);
-    int count = 0;
-    for (int earlier = 0; earlier < column; earlier++) count += triples(earlier);
-    return count;
-  endfunction
-
-  // The fewest sixes that leave at most six things for the last LUT to add.
-  function automatic int sixes(int column);
-    return (triples(column) - 2) / 5;
-  endfunction
-
-  function automatic int sixes_before(int column);
-    int count = 0;
-    for (int earlier = 0; earlier < column; earlier++) count += sixes(earlier);
-    return count;
-  endfunction
-
-  localparam int Triples = triples_before(Columns);
-  localparam int Sixes = sixes_before(Columns);
 
   // Karatsuba's additions, which are the same on the way out and on the way back.
   function automatic digit_t add_neighbours(digit_t digit);
@@ -90,7 +61,7 @@ package qt_gf128_pkg;
     return wide[255:128] ^ high ^ high >> 1 ^ high >> 2 ^ high >> 7;
   endfunction
 
-  function automatic element_t gather_columns(digit_t columns[Columns]);
+  function automatic element_t gather_columns(columns_t columns);
     /* verilator no_inline_task */
     logic [255:0] wide;
     logic [7:0] carry = '0;

@@ -53,24 +53,30 @@ module qt_ghash
   always_ff @(posedge clk_i) begin
     if (step) begin
       automatic logic trailer = beat_i.valid && beat_i.kind == Trailer;
-      automatic logic [6:0] bytes = beat_i.valid && !trailer ? beat_i.bytes : '0;
-      automatic logic [2:0] count = trailer ? 3'd2 : bytes[6:4] + 3'(bytes[3:0] != '0);
+      automatic logic has_data = beat_i.valid && !trailer;
+      automatic logic [BeatBytes-1:0] used = has_data ? ~({BeatBytes{1'b1}} << beat_i.bytes) : '0;
+      automatic logic [2:0] count = used[48] ? 3'd4 : used[32] ? 3'd3
+                                  : used[16] || trailer ? 3'd2 : 3'(used[0]);
 
       blocks_q <= beat_i.data;
-      for (int n = 0; n < BeatBytes; n++) if (bytes <= 7'(n)) blocks_q[8*n+:8] <= '0;
+      for (int n = 0; n < BeatBytes; n++) if (!used[n]) blocks_q[8*n+:8] <= '0;
       if (trailer) begin
         blocks_q[127:0] <= swap_bytes({64'({header_bytes_q, 3'd0}), 64'({payload_bytes_q, 3'd0})});
       end
 
-      payload_bytes_q <= payload_bytes_q + $bits(payload_bytes_q)'(bytes);
       if (beat_i.valid && beat_i.kind == Header) begin
         number_q <= number_i;
-        header_bytes_q <= bytes;
+        header_bytes_q <= beat_i.bytes;
         payload_bytes_q <= '0;
+      end else if (has_data) begin
+        payload_bytes_q <= payload_bytes_q + $bits(payload_bytes_q)'(beat_i.bytes);
       end
 
-      for (int n = 0; n < Lanes - 1; n++) begin
-        exponents_q[n] <= count > 3'(n) ? 4'(count) - 4'(n + 1) : '0;
+      for (int lane = 0; lane < Lanes - 1; lane++) begin
+        exponents_q[lane] <= '0;
+        for (int n = lane + 2; n <= Lanes; n++) begin
+          if (count == 3'(n)) exponents_q[lane] <= 4'(n - 1 - lane);
+        end
       end
       exponents_q[Lanes-1] <= last_two_counts_q + 4'(count);
       last_two_counts_q <= 4'(last_count_q) + 4'(count);
