@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import resource
 import signal
 import socket
 import ssl
@@ -119,6 +120,8 @@ async def run(
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     folder = folder.resolve()
     _claim(folder)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a socket per node
     sockets = _Sockets(folder, address, [_MANAGEMENT, *(kme_id(n.id) for n in topology.nodes)])
     hosts: tuple[str, ...] = (address.advertised,)
     if address.advertised == "127.0.0.1":

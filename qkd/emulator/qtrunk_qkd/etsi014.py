@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, StrictInt
+from pydantic_core import to_json
 
 from qtrunk_qkd.errors import new_app
 from qtrunk_qkd.kme import KeyManager, Keys, Refusal
@@ -72,7 +73,8 @@ def create_app(network: Network, quirks: Quirks) -> FastAPI:
             connection_of(request).transport.abort()
             return Response()
         entries = [{"key_ID": key_id, "key": key, **extra} for key_id, key in keys]
-        return JSONResponse({"keys": entries, **extra}, headers={"cache-control": "no-store"})
+        body = to_json({"keys": entries, **extra})
+        return Response(body, media_type="application/json", headers={"cache-control": "no-store"})
 
     @app.get(base + "/status")
     async def status(request: Request, peer: str) -> Response:

@@ -1,6 +1,7 @@
 """The spans' present state, and the optical paths that cross-connects can make of them."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ class Fibre:
         self.enabled = True
         self.cut = False
         self.qber_percent = span.usual_qber_percent
+        self._qber_from_loss = optics.qber_percent(span.loss_db)
         self.gain = 1.0  # how much faster this span's equipment is than the modelled one
         if span.key_rate_bps is not None:
             self.set_key_rate(span.key_rate_bps, span.usual_qber_percent)
@@ -33,7 +35,7 @@ class Fibre:
     @property
     def excess_qber_percent(self) -> float:
         """Errors beyond those that loss explains. They add up along a path."""
-        return max(0.0, self.qber_percent - optics.qber_percent(self.span.loss_db))
+        return max(0.0, self.qber_percent - self._qber_from_loss)
 
     def far_end(self, node: str) -> str:
         first, second = self.span.ends
@@ -49,14 +51,29 @@ class OpticalPath:
 
 
 class _Cost(NamedTuple):
-    """What decides a path's key rate. Less is better, and no part falls as the path grows."""
+    """What decides a switched path's key rate. No part gets better as the path grows."""
 
     loss_db: float
-    excess_qber_percent: float
-    negative_gain: float
+    excess_qber_percent: float = 0.0
+    gain: float = math.inf
 
-    def no_worse_than(self, other: "_Cost") -> bool:
-        return all(mine <= theirs for mine, theirs in zip(self, other, strict=True))
+    def then(self, fibre: Fibre, junction_saving_db: float) -> "_Cost":
+        return _Cost(
+            self.loss_db + fibre.span.loss_db - junction_saving_db,
+            self.excess_qber_percent + fibre.excess_qber_percent,
+            min(self.gain, fibre.gain),
+        )
+
+    def qber_percent(self) -> float:
+        qber = optics.qber_percent(self.loss_db) + self.excess_qber_percent
+        return min(qber, optics.MAX_QBER_PERCENT)
+
+    def key_rate_bps(self, qber_percent: float) -> float:
+        return optics.key_rate_bps(self.loss_db, qber_percent) * self.gain
+
+    def is_beaten(self, others: list["_Cost"]) -> bool:
+        loss, excess, gain = self
+        return any(o[0] <= loss and o[1] <= excess and o[2] >= gain for o in others)
 
 
 class Plant:
@@ -74,13 +91,11 @@ class Plant:
         fibres = [self.fibres[span_id] for span_id in span_ids]
         if not fibres:
             return OpticalPath()
-        cost = self._cost(fibres)
-        qber = fibres[0].qber_percent
-        if len(fibres) > 1:
-            qber = optics.qber_percent(cost.loss_db) + cost.excess_qber_percent
-            qber = min(qber, optics.MAX_QBER_PERCENT)
-        lit = all(fibre.lit for fibre in fibres)
-        rate = optics.key_rate_bps(cost.loss_db, qber) * -cost.negative_gain if lit else 0.0
+        cost = _Cost(self._junction_saving_db)
+        for fibre in fibres:
+            cost = cost.then(fibre, self._junction_saving_db)
+        qber = fibres[0].qber_percent if len(fibres) == 1 else cost.qber_percent()
+        rate = cost.key_rate_bps(qber) if all(fibre.lit for fibre in fibres) else 0.0
         # Rounding keeps the last bits of floating point out of what users read.
         return OpticalPath(tuple(span_ids), round(cost.loss_db, 6), round(qber, 6), round(rate, 6))
 
@@ -95,35 +110,34 @@ class Plant:
         return visited[-1] == target and len(set(visited)) == len(visited)
 
     def candidates(self, source: str, target: str) -> list[OpticalPath]:
-        """The paths that yield key and that no other beats in every respect, best first."""
-        found: dict[tuple[str, ...], OpticalPath] = {
-            (fibre.span.id,): self.path([fibre.span.id])
-            for fibre in self._at_node[source]
-            if fibre.far_end(source) == target
-        }
-        settled: dict[str, list[_Cost]] = defaultdict(list)
-        start = _Cost(0.0, 0.0, -float("inf"))
-        queue: list[tuple[_Cost, int, tuple[str, ...], str]] = [(start, 0, (), source)]
-        while queue:
-            cost, hops, span_ids, node = heapq.heappop(queue)
-            if any(other.no_worse_than(cost) for other in settled[node] + settled[target]):
-                continue
-            settled[node].append(cost)
-            if node == target:
-                found[span_ids] = self.path(span_ids)
-            elif not span_ids or self.path(span_ids).key_rate_bps:
-                for fibre in self._at_node[node]:
-                    if fibre.lit:
-                        longer = (*span_ids, fibre.span.id)
-                        cost = self._cost([self.fibres[span_id] for span_id in longer])
-                        heapq.heappush(queue, (cost, hops + 1, longer, fibre.far_end(node)))
-        usable = (path for path in found.values() if path.key_rate_bps)
-        return sorted(usable, key=lambda path: (-path.key_rate_bps, len(path.span_ids)))
+        """The direct spans that yield key, and any switched path that beats them, best first."""
+        direct = [fibre for fibre in self._at_node[source] if fibre.far_end(source) == target]
+        paths = [self.path([fibre.span.id]) for fibre in direct]
+        to_beat = max((path.key_rate_bps for path in paths), default=0.0)
+        switched = self._search(source, target, to_beat)
+        if len(switched) > 1:
+            paths.append(self.path(switched))
+        usable = (path for path in paths if path.key_rate_bps)
+        return sorted(usable, key=lambda path: -path.key_rate_bps)
 
-    def _cost(self, fibres: Sequence[Fibre]) -> _Cost:
-        saving = self._junction_saving_db * (len(fibres) - 1)
-        return _Cost(
-            sum(fibre.span.loss_db for fibre in fibres) - saving,
-            sum(fibre.excess_qber_percent for fibre in fibres),
-            -min(fibre.gain for fibre in fibres),
-        )
+    def _search(self, source: str, target: str, to_beat: float) -> tuple[str, ...]:
+        """Grows the fastest path first. Rates only fall, so the first to arrive is the best."""
+        reached: dict[str, list[_Cost]] = defaultdict(list)
+        queue: list[tuple[float, tuple[str, ...], _Cost, str]] = [
+            (-math.inf, (), _Cost(self._junction_saving_db), source)
+        ]
+        while queue:
+            _, span_ids, cost, node = heapq.heappop(queue)
+            if node == target:
+                return span_ids
+            if cost.is_beaten(reached[node]):
+                continue
+            reached[node].append(cost)
+            for fibre in self._at_node[node]:
+                longer, end = cost.then(fibre, self._junction_saving_db), fibre.far_end(node)
+                if fibre.lit and not longer.is_beaten(reached[end]):
+                    rate = longer.key_rate_bps(longer.qber_percent())
+                    if rate > to_beat:
+                        heapq.heappush(queue, (-rate, (*span_ids, fibre.span.id), longer, end))
+                        to_beat = rate if end == target else to_beat
+        return ()

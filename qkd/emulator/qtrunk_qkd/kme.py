@@ -3,7 +3,6 @@
 import base64
 import os
 import secrets
-import uuid
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ class Refusal(Exception):
         self.status = status
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _FarCopy:
     master: str
     slave: str
@@ -140,7 +139,9 @@ class KeyManager:
     def _new_id(self) -> str:
         if self._quirks.key_ids == "opaque":
             return f"Key {secrets.token_urlsafe(12)}/+&="
-        key_id = str(uuid.uuid4())
+        # A version 4 UUID. Through the uuid module, it would take most of a key's time.
+        x = os.urandom(15).hex()
+        key_id = f"{x[:8]}-{x[8:12]}-4{x[12:15]}-8{x[15:18]}-{x[18:]}"
         return key_id.upper() if self._quirks.key_ids == "upper" else key_id
 
     def _disturb(self, master: str, slave: str, keys: Keys) -> None:

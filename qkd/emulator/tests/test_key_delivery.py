@@ -83,6 +83,7 @@ def test_keys_are_distinct_and_named_by_uuids(saes):
         + bob.post("alice/enc_keys").json()["keys"]
     )
     assert len({key["key"] for key in keys}) == len({uuid.UUID(k["key_ID"]) for k in keys}) == 1025
+    assert all(str(uuid.UUID(key["key_ID"], version=4)) == key["key_ID"] for key in keys)
     assert alice.post("bob/dec_keys", json=id_list(*keys[1:])).json()["keys"] == keys[1:]
     shouted = {"key_ID": keys[0]["key_ID"].upper()}
     assert alice.get("bob/dec_keys", params=shouted).json()["keys"] == keys[:1]
