@@ -1,9 +1,13 @@
 """Files and switches as people write them."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from qtrunk.errors import QtrunkError
 from qtrunk_qkd import rates, topology
+from qtrunk_qkd.fibre import Plant
 from qtrunk_qkd.quirks import Quirks
 
 RING = topology.RING.read_text()
@@ -94,3 +98,12 @@ def test_bad_key_rates_name_the_line_and_the_value(saved, content, message):
 def test_a_bad_quirk_is_named(switch, message):
     with pytest.raises(QtrunkError, match=message):
         Quirks.parse([switch])
+
+
+def test_the_manual_shows_valid_files_and_every_quirk(saved):
+    manual = (Path(__file__).parents[3] / "docs" / "qkd.md").read_text()
+    blocks = dict(re.findall(r"```(csv|toml)\n(.*?)```", manual, re.DOTALL))
+    assert len(rates.load(saved(blocks["csv"]), ["L1", "L2"])) == 3
+    assert Plant(topology.load(saved(blocks["toml"]))).path(["WE"]).key_rate_bps == 2400
+    for field in Quirks.model_fields.values():
+        assert f"`{field.alias}" in manual
