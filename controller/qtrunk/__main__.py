@@ -1,0 +1,5 @@
+"""`python -m qtrunk` is the `qtrunk` command."""
+
+from qtrunk.cli.main import main
+
+main()

@@ -1,0 +1,70 @@
+"""What has happened, for the log and for those who watch."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+
+from qtrunk.control.model import Event
+from qtrunk.control.tokens import Caller
+
+KEPT_EVENTS = 4096
+HEARTBEAT_S = 5.0
+
+_log = logging.getLogger("qtrunk.events")
+
+
+class Events:
+    """Keeps the latest events once, for all watchers, so that a slow one costs no memory."""
+
+    def __init__(self) -> None:
+        self._kept: deque[Event] = deque(maxlen=KEPT_EVENTS)
+        # Starting from the clock keeps the numbers growing across restarts.
+        self._sequence = time.time_ns() // 1000
+        self._news = asyncio.Event()
+        self._closed = False
+
+    def publish(self, kind: str, subject: str, message: str, caller: Caller | None = None) -> None:
+        self._sequence += 1
+        event = Event(
+            sequence=self._sequence,
+            time=datetime.now(UTC),
+            kind=kind,
+            subject=subject,
+            message=" ".join(message.split()),
+            caller=caller.name if caller else None,
+        )
+        self._kept.append(event)
+        _log.info(
+            "%s %s: %s%s", kind, subject, event.message, f" ({caller.name})" if caller else ""
+        )
+        self._news.set()
+        self._news = asyncio.Event()
+
+    def watch(self, after: int | None) -> AsyncIterator[Event | None]:
+        """The kept events after that number, or none of them, then each new one.
+
+        None is a heartbeat: it comes when there has been no event for a while.
+        """
+        return self._follow(self._sequence if after is None else min(after, self._sequence))
+
+    def close(self) -> None:
+        self._closed = True
+        self._news.set()
+
+    async def _follow(self, seen: int) -> AsyncIterator[Event | None]:
+        while not self._closed:
+            unseen = min(self._sequence - seen, len(self._kept))
+            if unseen:
+                for event in reversed(list(islice(reversed(self._kept), unseen))):
+                    seen = event.sequence
+                    yield event
+                continue
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), HEARTBEAT_S)
+                continue
+            yield None

@@ -1,0 +1,270 @@
+"""NETCONF sessions, and the base protocol's operations."""
+
+import asyncio
+import itertools
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+
+from pydantic import ValidationError
+
+from qtrunk.control import problems
+from qtrunk.control.netconf import wire
+from qtrunk.control.netconf.datastore import MONITORING, Datastore
+from qtrunk.control.netconf.schema import Module
+from qtrunk.control.netconf.wire import BASE, Element, FramingError, RpcError
+from qtrunk.control.service import Controller
+from qtrunk.control.tokens import Caller
+from qtrunk.pki import Credentials
+from qtrunk.validation import complaints, shown
+
+MAX_SESSIONS = 64
+HELLO_TIMEOUT_S = 30.0
+
+_BASE_1_0 = "urn:ietf:params:netconf:base:1.0"
+_BASE_1_1 = "urn:ietf:params:netconf:base:1.1"
+
+# Any other problem is an operation-failed.
+_TAGS: dict[type[problems.Problem], str] = {
+    problems.Unauthenticated: "access-denied",
+    problems.Forbidden: "access-denied",
+    problems.NotFound: "invalid-value",
+    problems.Invalid: "invalid-value",
+    problems.Conflict: "in-use",
+    problems.NotSupported: "operation-not-supported",
+    problems.StorageFailed: "resource-denied",
+}
+_LAYERS = {
+    "malformed-message": "rpc",
+    "missing-attribute": "rpc",
+    "too-big": "rpc",
+    "lock-denied": "protocol",
+}
+
+
+def _describe(error: RpcError) -> Element:
+    element = wire.new(BASE, "rpc-error")
+    wire.add(element, "error-type", _LAYERS.get(error.tag, "application"))
+    wire.add(element, "error-tag", error.tag)
+    wire.add(element, "error-severity", "error")
+    if error.app_tag:
+        wire.add(element, "error-app-tag", error.app_tag)
+    wire.add(element, "error-message", str(error))
+    if error.info:
+        info = wire.add(element, "error-info")
+        for name, text in error.info.items():
+            wire.add(info, name.replace("_", "-"), text)
+    return element
+
+
+def _require_running(operation: Element, name: str) -> None:
+    chosen = wire.parameter(operation, name)
+    if chosen is None:
+        raise RpcError("missing-element", f"{name} is missing", bad_element=name)
+    if [wire.name_of(datastore) for datastore in chosen] != ["running"]:
+        raise RpcError("invalid-value", "the only datastore is running")
+
+
+def _option(operation: Element, name: str, *allowed: str) -> str:
+    """A parameter's value. The first allowed one is its default."""
+    value = wire.text_of(wire.parameter(operation, name)) or allowed[0]
+    if value not in allowed:
+        raise RpcError("invalid-value", f"{name} must be {' or '.join(allowed)}")
+    return value
+
+
+def _selection(operation: Element) -> Element | None:
+    selection = wire.parameter(operation, "filter")
+    if selection is not None:
+        kind = selection.get("type") or selection.get(f"{{{BASE}}}type") or "subtree"
+        if kind != "subtree":
+            raise RpcError("operation-not-supported", "only subtree filters are supported")
+    return selection
+
+
+class _Server:
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._numbers = itertools.count(1)
+        self.sessions: dict[int, asyncio.StreamWriter] = {}
+
+    @cached_property
+    def _datastore(self) -> Datastore:
+        return Datastore(self._controller, Module.load())
+
+    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """A certificate acts as the token that its common name names."""
+        subject = dict(
+            pair for part in writer.get_extra_info("peercert")["subject"] for pair in part
+        )
+        caller = self._controller.tokens.named(subject.get("commonName", ""))
+        number = next(self._numbers)
+        try:
+            if caller is not None and len(self.sessions) < MAX_SESSIONS:
+                self.sessions[number] = writer
+                # A dead client must not keep its lock.
+                writer.get_extra_info("socket").setsockopt(
+                    socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1
+                )
+                with suppress(OSError, EOFError, FramingError, RpcError):
+                    await self._converse(replace(caller, session=number), reader, writer)
+        finally:
+            self._end(number)
+            writer.close()
+
+    def _end(self, number: int) -> None:
+        if self._controller.links.locked_by == number:
+            self._controller.links.locked_by = None
+        if writer := self.sessions.pop(number, None):
+            writer.close()
+
+    async def _converse(
+        self, caller: Caller, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        writer.write(wire.frame(self._hello(caller), chunked=False))
+        async with asyncio.timeout(HELLO_TIMEOUT_S):
+            hello = wire.parse(await wire.read_message(reader, chunked=False))
+        offered = set(map(wire.text_of, hello.iterfind("{*}capabilities/{*}capability")))
+        if not offered & {_BASE_1_0, _BASE_1_1} or wire.parameter(hello, "session-id") is not None:
+            return
+        chunked, going_on = _BASE_1_1 in offered, True
+        while going_on and caller.session in self.sessions:
+            reply = wire.new(BASE, "rpc-reply")
+            try:
+                message = await wire.read_message(reader, chunked=chunked)
+                going_on = await self._answer(caller, message, reply)
+            except FramingError as error:
+                reply.append(_describe(RpcError("malformed-message", str(error))))
+                going_on = False
+            writer.write(wire.frame(reply, chunked=chunked))
+            await writer.drain()
+
+    def _hello(self, caller: Caller) -> Element:
+        module = self._datastore.module
+        hello = wire.new(BASE, "hello")
+        capabilities = wire.add(hello, "capabilities")
+        for capability in (
+            _BASE_1_0,
+            _BASE_1_1,
+            "urn:ietf:params:netconf:capability:writable-running:1.0",
+            f"{MONITORING}?module=ietf-netconf-monitoring&revision=2010-10-04",
+            f"{module.namespace}?module={module.name}&revision={module.revision}",
+        ):
+            wire.add(capabilities, "capability", capability)
+        wire.add(hello, "session-id", str(caller.session))
+        return hello
+
+    async def _answer(self, caller: Caller, message: bytes, reply: Element) -> bool:
+        """Fills in the reply, and says whether the session goes on."""
+        try:
+            rpc = wire.parse(message)
+            reply.attrib.update(dict(rpc.attrib))
+            if not self._controller.tokens.is_valid(caller):
+                raise problems.Unauthenticated(f"the token {caller.name} is revoked")
+            operation = _operation_of(rpc)
+            closing = operation.tag == f"{{{BASE}}}close-session"
+            output = None if closing else await self._perform(caller, operation)
+            reply.extend(output or [wire.new(BASE, "ok")])
+            return not closing
+        except RpcError as error:
+            reply.append(_describe(error))
+        except ValidationError as error:
+            reply.append(_describe(RpcError("invalid-value", complaints(error.errors()))))
+        except problems.Problem as problem:
+            tag = _TAGS.get(type(problem), "operation-failed")
+            reply.append(_describe(RpcError(tag, str(problem), problem.kind)))
+            return not isinstance(problem, problems.Unauthenticated)
+        return True
+
+    async def _perform(self, caller: Caller, operation: Element) -> list[Element] | None:
+        datastore = self._datastore
+        namespace, name = wire.namespace_of(operation), wire.name_of(operation)
+        if namespace == datastore.module.namespace:
+            return await datastore.call(caller, operation)
+        if (namespace, name) == (MONITORING, "get-schema"):
+            return [self._schema(operation)]
+        match name if namespace == BASE else None:
+            case "get":
+                return [await datastore.read(_selection(operation), with_state=True)]
+            case "get-config":
+                _require_running(operation, "source")
+                return [await datastore.read(_selection(operation), with_state=False)]
+            case "edit-config":
+                _require_running(operation, "target")
+                _option(operation, "error-option", "stop-on-error")
+                _option(operation, "test-option", "test-then-set", "set")
+                default = _option(operation, "default-operation", "merge", "replace", "none")
+                if (config := wire.parameter(operation, "config")) is None:
+                    raise RpcError("missing-element", "config is missing", bad_element="config")
+                await datastore.edit(caller, config, default)
+            case "lock" | "unlock":
+                _require_running(operation, "target")
+                self._set_lock(caller, locked=name == "lock")
+            case "kill-session":
+                caller.require_operator()
+                others = {
+                    str(number): number for number in self.sessions if number != caller.session
+                }
+                victim = wire.text_of(wire.parameter(operation, "session-id"))
+                if victim not in others:
+                    raise RpcError("invalid-value", f"there is no other session {shown(victim)}")
+                self._end(others[victim])
+            case _:
+                raise RpcError("operation-not-supported", f"there is no operation {shown(name)}")
+        return None
+
+    def _set_lock(self, caller: Caller, *, locked: bool) -> None:
+        caller.require_operator()
+        links = self._controller.links
+        if locked and links.locked_by is not None:
+            holder = str(links.locked_by)
+            raise RpcError("lock-denied", f"session {holder} holds the lock", session_id=holder)
+        if not locked and links.locked_by != caller.session:
+            raise RpcError("operation-failed", "this session does not hold the lock")
+        links.locked_by = caller.session if locked else None
+
+    def _schema(self, operation: Element) -> Element:
+        module = self._datastore.module
+        if wire.text_of(wire.parameter(operation, "identifier")) != module.name:
+            raise RpcError("invalid-value", f"the only schema is {module.name}")
+        _option(operation, "version", module.revision)
+        if wire.text_of(wire.parameter(operation, "format")).rpartition(":")[2] not in ("", "yang"):
+            raise RpcError("invalid-value", "format must be yang")
+        data = wire.new(MONITORING, "data")
+        data.text = module.text
+        return data
+
+
+def _operation_of(rpc: Element) -> Element:
+    if rpc.tag != f"{{{BASE}}}rpc" or len(rpc) != 1:
+        raise RpcError("malformed-message", "a message must be an rpc with one operation")
+    if "message-id" not in rpc.attrib:
+        raise RpcError(
+            "missing-attribute",
+            "message-id is missing",
+            bad_attribute="message-id",
+            bad_element="rpc",
+        )
+    return rpc[0]
+
+
+@asynccontextmanager
+async def serve(
+    controller: Controller, listener: socket.socket, tls: Credentials
+) -> AsyncIterator[None]:
+    sessions = _Server(controller)
+    server = await asyncio.start_server(
+        sessions.accept,
+        sock=listener,
+        ssl=tls.server_context(),
+        ssl_handshake_timeout=HELLO_TIMEOUT_S,
+        limit=wire.MAX_MESSAGE_BYTES,
+    )
+    try:
+        yield
+    finally:
+        server.close()
+        for writer in sessions.sessions.values():
+            writer.transport.abort()

@@ -1,0 +1,154 @@
+"""The enrolled nodes."""
+
+import asyncio
+from dataclasses import dataclass
+
+import grpc
+
+from qtrunk.control.agent import Agent
+from qtrunk.control.events import Events
+from qtrunk.control.model import Line, NewNode, Node
+from qtrunk.control.problems import Conflict, Invalid, NotFound
+from qtrunk.control.store import Store
+from qtrunk.control.tokens import Caller
+from qtrunk.generated import agent_pb2 as pb
+from qtrunk.pki import Credentials
+from qtrunk.validation import shown
+
+MAX_NODES = 4096
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of a link, with its line as last reported."""
+
+    agent: Agent
+    line: pb.Line
+
+
+def state_name(link: pb.Link) -> str:
+    return pb.LinkState.Name(link.state or pb.LINK_STATE_DOWN).removeprefix("LINK_STATE_").lower()
+
+
+class Nodes:
+    def __init__(
+        self, store: Store, events: Events, credentials: Credentials, sample_interval_s: float
+    ) -> None:
+        self._store = store
+        self._events = events
+        self._sample_interval_s = sample_interval_s
+        credentials.client_context()  # gRPC would only log what is wrong with these files
+        self._credentials = grpc.ssl_channel_credentials(
+            credentials.ca.read_bytes(),
+            credentials.key.read_bytes(),
+            credentials.certificate.read_bytes(),
+        )
+        self.returned = asyncio.Event()
+        self.agents = {name: self._connect(name, address) for name, address in store.nodes.items()}
+
+    async def close(self) -> None:
+        await asyncio.gather(*(agent.close() for agent in self.agents.values()))
+
+    def agent(self, name: str) -> Agent:
+        if name not in self.agents:
+            raise NotFound(f"no node is named {shown(name)}")
+        return self.agents[name]
+
+    def ends(self, names: tuple[str, str]) -> tuple[End, End]:
+        """The leading and the following end of the line between two nodes.
+
+        The leader must be connected. A follower that has never answered has an empty line.
+        """
+        first, second = map(self.agent, names)
+        for near, far in ((first, second), (second, first)):
+            line = near.line_to(far.name)
+            if line is None and near.connected:
+                raise Invalid(f"the configuration file of {near.name} has no line to {far.name}")
+            if line is not None and line.leads:
+                near.require_connection()
+                return End(near, line), End(far, far.line_to(near.name) or pb.Line())
+        first.require_connection()
+        second.require_connection()
+        raise Invalid(f"neither {first.name} nor {second.name} is set to connect to the other")
+
+    def list(self) -> list[Node]:
+        return [self.get(name) for name in sorted(self.agents)]
+
+    def get(self, name: str) -> Node:
+        agent = self.agent(name)
+        return Node(
+            name=name,
+            address=agent.address,
+            state="up" if agent.connected else "down",
+            reason=agent.reason,
+            version=agent.version,
+            lines=[
+                Line(
+                    name=line.name,
+                    peer=line.peer,
+                    peer_connected=line.peer_connected and agent.connected,
+                    leads=line.leads,
+                    engine=line.engine,
+                    ciphers=[cipher.name for cipher in line.ciphers if cipher.allowed],
+                    link=line.link.id or None,
+                )
+                for line in agent.lines.values()
+            ],
+        )
+
+    async def enrol(self, caller: Caller, node: NewNode) -> Node:
+        """A node that does not answer is enrolled too, and shows why it is down."""
+        caller.require_operator()
+        if node.name in self.agents:
+            raise Conflict(f"node {node.name} is enrolled already")
+        if len(self.agents) >= MAX_NODES:
+            raise Conflict(f"one controller holds at most {MAX_NODES} nodes")
+        self._store.put_node(node.name, node.address)
+        self._events.publish("node.enrolled", node.name, f"at {node.address}", caller)
+        return await self._reach(node)
+
+    async def move(self, caller: Caller, node: NewNode) -> Node:
+        """Gives a node another address. Its links go on."""
+        caller.require_operator()
+        old = self.agent(node.name)
+        self._store.put_node(node.name, node.address)
+        self._events.publish("node.moved", node.name, f"to {node.address}", caller)
+        moved, _ = await asyncio.gather(self._reach(node), old.close())
+        return moved
+
+    async def remove(self, caller: Caller, name: str) -> None:
+        caller.require_operator()
+        agent = self.agent(name)
+        if links := [link.id for link in self._store.links.values() if name in link.nodes]:
+            raise Conflict(f"delete the links of {name} first: {', '.join(links)}")
+        self._store.remove_node(name)
+        del self.agents[name]
+        self._events.publish("node.removed", name, "removed", caller)
+        await agent.close()
+
+    async def _reach(self, node: NewNode) -> Node:
+        agent = self.agents[node.name] = self._connect(node.name, node.address)
+        await agent.tried.wait()
+        return self.get(node.name)
+
+    def _connect(self, name: str, address: str) -> Agent:
+        return Agent(
+            name,
+            address,
+            self._credentials,
+            self._sample_interval_s,
+            self._on_connection,
+            self._on_line,
+        )
+
+    def _on_connection(self, agent: Agent) -> None:
+        if agent.connected:
+            self._events.publish("node.up", agent.name, f"agent {agent.version} answers")
+            self.returned.set()
+        else:
+            self._events.publish("node.down", agent.name, agent.reason)
+
+    def _on_line(self, before: pb.Line | None, line: pb.Line) -> None:
+        link = line.link
+        if line.leads and link.id and (before is None or before.link.state != link.state):
+            self._events.publish(f"link.{state_name(link)}", link.id, link.reason or link.cipher)

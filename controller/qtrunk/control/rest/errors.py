@@ -1,0 +1,85 @@
+"""Every failure as an RFC 9457 problem."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ConfigDict
+from starlette.exceptions import HTTPException
+
+from qtrunk.control.model import Reply
+from qtrunk.control.problems import Invalid, Problem
+from qtrunk.validation import complaints, shown
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class ProblemDetails(Reply):
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    """`urn:qtrunk:problem:` and the kind, or `about:blank` where the status says it all."""
+    title: str
+    status: int
+    detail: str
+    """One line that names the cause."""
+
+
+def documented(*problems: type[Problem]) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI responses for these problems."""
+    content = {MEDIA_TYPE: {"schema": ProblemDetails.model_json_schema()}}
+    return {
+        int(status): {
+            "description": "; ".join(kind.title for kind in problems if kind.status == status),
+            "content": content,
+        }
+        for status in {kind.status for kind in problems}
+    }
+
+
+def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    details = ProblemDetails(
+        type=f"urn:qtrunk:problem:{problem.kind}",
+        title=problem.title,
+        status=problem.status,
+        detail=str(problem),
+    )
+    return _response(details, problem.members, headers)
+
+
+def _response(
+    details: ProblemDetails, members: Mapping[str, object], headers: Mapping[str, str] | None
+) -> Response:
+    body = json.dumps({**details.model_dump(), **members})
+    return Response(body, details.status, headers, MEDIA_TYPE)
+
+
+def report_as_problems(app: FastAPI) -> None:
+    @app.exception_handler(Problem)
+    async def refused(request: Request, problem: Problem) -> Response:
+        return problem_response(problem)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        errors = error.errors()
+        if errors[0]["type"] == "json_invalid":
+            position, cause = errors[0]["loc"][1], errors[0]["ctx"]["error"]
+            return problem_response(Invalid(f"the body is not JSON: {cause} at byte {position}"))
+        # A location starts with the part of the request, which matters only where it is all.
+        located = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in errors]
+        return problem_response(Invalid(complaints(located)))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        if error.status_code == HTTPStatus.BAD_REQUEST:
+            return problem_response(Invalid("the body is not JSON, or is nested too deeply"))
+        details = ProblemDetails(
+            type="about:blank",
+            title=HTTPStatus(error.status_code).phrase,
+            status=error.status_code,
+            detail=f"there is no call {shown(request.method)} {shown(request.scope['path'])}",
+        )
+        return _response(details, {}, error.headers)

@@ -1,0 +1,83 @@
+"""Checks a request's token, role and size before anything reads its body."""
+
+import base64
+from contextlib import suppress
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from qtrunk.control.problems import Problem, TooLarge, Unauthenticated
+from qtrunk.control.rest.errors import problem_response
+from qtrunk.control.tokens import Tokens
+from qtrunk.library.manifest import MAX_IMAGE_BYTES
+
+HEALTH_PATH = "/healthz"
+MODULES_PATH = "/v1/modules"
+MAX_BODY_BYTES = 64 << 10
+MAX_MODULE_BODY_BYTES = MAX_IMAGE_BYTES * 4 // 3 + (1 << 20)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+        self._app = app
+        self._tokens = tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
+        if path == HEALTH_PATH:
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        authorization = headers.get("authorization")
+        # A browser can ask for a password but not for a token. It then sends that password with
+        # other sites' requests too, so it counts only for pages that hold and change nothing.
+        for_browsers = not path.startswith("/v1")
+        try:
+            if for_browsers:
+                authorization = _password_as_token(authorization)
+            scope["caller"] = caller = self._tokens.authenticate(authorization)
+            large = path == MODULES_PATH and scope["method"] == "POST"
+            if large:
+                caller.require_operator()
+            body = await _read(headers, receive, MAX_MODULE_BODY_BYTES if large else MAX_BODY_BYTES)
+        except Problem as problem:
+            challenge = {
+                "WWW-Authenticate": f'{"Basic" if for_browsers else "Bearer"} realm="qtrunk"'
+            }
+            refusal = problem_response(
+                problem, challenge if isinstance(problem, Unauthenticated) else None
+            )
+            return await refusal(scope, receive, send)
+        if body is None:
+            return None
+
+        # Every body is JSON, so `curl -d` needs no further header.
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)
+
+
+def _password_as_token(authorization: str | None) -> str | None:
+    scheme, _, encoded = (authorization or "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return f"Bearer {base64.b64decode(encoded).decode().partition(':')[2]}"
+    return authorization
+
+
+async def _read(headers: Headers, receive: Receive, limit: int) -> bytes | None:
+    """The whole body, or None if the client left before its end."""
+    body = bytearray()
+    too_large = int(headers.get("content-length", 0)) > limit
+    while not too_large:
+        message = await receive()
+        if message["type"] != "http.request":
+            return None
+        body += message.get("body", b"")
+        too_large = len(body) > limit
+        if not too_large and not message.get("more_body"):
+            return bytes(body)
+    raise TooLarge(f"the body is over the limit of {limit:,} bytes")

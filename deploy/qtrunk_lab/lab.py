@@ -1,0 +1,181 @@
+"""Starts and stops the lab."""
+
+import sys
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from qtrunk.client import Client
+from qtrunk.control.config import load_config
+from qtrunk.control.database import open_database
+from qtrunk.control.tokens import Role, Tokens
+from qtrunk.errors import QtrunkError
+from qtrunk.library import Bundle, Library, signing
+from qtrunk.library.store import module_folders
+from qtrunk.programs import find_program
+from qtrunk_fpga.paths import BUILD
+from qtrunk_lab import folder as lab_folder
+from qtrunk_lab.hosts import Hosts, address_of
+from qtrunk_lab.options import FIRST_LINK, NODES, PAIRS, Options, peers_of
+from qtrunk_lab.part import START_TIMEOUT_S, Part, stop
+from qtrunk_lab.plan import Plan
+from qtrunk_qkd.ready import Ready
+
+TOKEN_NAME = "lab"
+_QTRUNK = (sys.executable, "-m", "qtrunk")
+
+
+class Lab:
+    """As a context manager, it starts with the link alice-bob secured and leaves nothing behind.
+
+    `parts` holds `emulator`, `controller`, `agent-NODE` and `board-NODE-to-PEER`.
+    """
+
+    def __init__(self, folder: Path, options: Options) -> None:
+        self.folder = folder.resolve()
+        self.options = options
+        self.parts: dict[str, Part] = {}
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._start(stack)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def restart(self, part: Part) -> None:
+        part.start()
+        lab_folder.write_description(self.folder, self.description)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What lab.json holds."""
+        return {
+            "controller": f"https://{self.plan.faces['rest']}",
+            "grpc": self.plan.faces["grpc"],
+            "netconf": self.plan.faces["netconf"],
+            "token": self._token,
+            "ca": str(self._trusted),
+            "client_cert": str(self._operator.certificate),
+            "client_key": str(self._operator.key),
+            "library": str(self.library.folder),
+            "signer_key": str(self.plan.signer_key),
+            "emulator": str(self.emulator_folder),
+            "nodes": {node: self._describe_node(node) for node in NODES},
+        }
+
+    def _describe_node(self, node: str) -> dict[str, Any]:
+        sae = self.network.saes[node]
+        return {
+            "pid": self.parts[f"agent-{node}"].pid,
+            "host_netns": self._hosts.namespace(node) if self._hosts else None,
+            "host_address": address_of(node) if self._hosts else None,
+            "kme": sae.kme,
+            "sae_id": sae.sae_id,
+            "sae_cert": str(sae.certificate),
+            "sae_key": str(sae.key),
+        }
+
+    def _start(self, stack: ExitStack) -> None:
+        root = stack.enter_context(lab_folder.claim(self.folder))
+        self._hosts = Hosts(root, stack) if self.options.hosts else None
+        stack.callback(self._stop_parts)
+        self.emulator_folder = root / "emulator"
+        emulator = self._launch("emulator", self._emulator_command(), self.emulator_folder)
+        self.plan = Plan(root, self.options, self._hosts, stack)
+        boards = [board for node in NODES for board in self._launch_boards(node)]
+        self.network = Ready.model_validate_json(emulator.await_ready())
+
+        self.plan.write_controller_file(self.network)
+        self._furnish_controller()
+        serve = [*_QTRUNK, "controller", "serve", "--config", str(self.plan.controller_file)]
+        controller = self._launch("controller", serve, self.plan.controller_file.parent)
+        for board in boards:
+            board.await_ready()
+        for part in [*map(self._launch_agent, reversed(NODES)), controller]:
+            part.await_ready()
+
+        self.api = stack.enter_context(
+            Client(self.description["controller"], self._token, self._trusted)
+        )
+        self._secure_first_link()
+        lab_folder.write_description(self.folder, self.description)
+
+    def _launch(self, name: str, command: list[str], folder: Path) -> Part:
+        part = self.parts[name] = Part(name, command, folder)
+        part.launch()
+        return part
+
+    def _emulator_command(self) -> list[str]:
+        command = [*_QTRUNK, "emulator", "run", "--dir", str(self.emulator_folder)]
+        command += ["--initial-keys", str(self.options.initial_keys)]
+        if self.options.key_rate is not None:
+            command += ["--key-rate", str(self.options.key_rate)]
+        return command
+
+    def _launch_boards(self, node: str) -> list[Part]:
+        if self.options.engine_of(node) != "rtl":
+            return []
+        boards = []
+        for peer in peers_of(node):
+            command = [str(find_program("qtrunk-board")), "serve"]
+            command += self.plan.board_arguments(node, peer)
+            boards.append(self._launch(f"board-{node}-to-{peer}", command, self.plan.folder / node))
+            if self._hosts:
+                boards[-1].once_ready = partial(self._hosts.attach, node, [peer])
+        return boards
+
+    def _launch_agent(self, node: str) -> Part:
+        self.plan.write_agent_file(node, self.network)
+        command = [str(find_program("qtrunk-agent")), "--config", str(self.plan.agent_file(node))]
+        agent = self._launch(f"agent-{node}", command, self.plan.folder / node)
+        if self._hosts and self.options.engine_of(node) == "cpu":
+            agent.once_ready = partial(self._hosts.attach, node, peers_of(node))
+        return agent
+
+    def _furnish_controller(self) -> None:
+        """Makes the token, what clients need for TLS, and the signed library."""
+        plan = self.plan
+        config = load_config(plan.controller_file)
+        with closing(open_database(config.database)) as database:
+            self._token = Tokens(database).create(TOKEN_NAME, Role.OPERATOR)
+        self._operator = plan.operators_ca.issue(TOKEN_NAME, plan.folder / "operator")
+        self._trusted = plan.folder / "ca.pem"
+        authorities = {plan.operators_ca.ca, *(sae.ca for sae in self.network.saes.values())}
+        self._trusted.write_bytes(b"".join({path.read_bytes() for path in authorities}))
+
+        key = signing.new_key(plan.signer_key, plan.signer)
+        self.library = Library(config.library)
+        if self.options.has_boards:
+            modules = module_folders(BUILD / "library")
+            if not modules:
+                raise QtrunkError(
+                    "no cipher module is built: run `make setup`, or use --engine cpu"
+                )
+            for module in modules:
+                self.library.add(signing.sign(Bundle.read(module), key))
+
+    def _secure_first_link(self) -> None:
+        for node in NODES:
+            enrolled = self.api.post("/v1/nodes", {"name": node, "address": self.plan.apis[node]})
+            if enrolled["state"] != "up":
+                raise QtrunkError(enrolled["reason"])
+        link = self.api.post("/v1/links", {"id": FIRST_LINK, "nodes": PAIRS[0]})
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while link["state"] != "secured":
+            for part in self.parts.values():
+                if not part.running:
+                    raise QtrunkError(f"{part.name} stopped: {part.last_words()}")
+            if time.monotonic() > deadline:
+                raise QtrunkError(f"link {FIRST_LINK} stays {link['state']}: {link['reason']}")
+            time.sleep(0.02)
+            link = self.api.get(f"/v1/links/{FIRST_LINK}")
+
+    def _stop_parts(self) -> None:
+        (self.folder / lab_folder.DESCRIPTION).unlink(missing_ok=True)
+        stop(reversed(self.parts.values()))

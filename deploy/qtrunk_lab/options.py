@@ -1,0 +1,42 @@
+"""The lab's ring, and what may be varied in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+NODES = ("alice", "bob", "carol")
+# Each pair is joined by a line, whose first end leads.
+PAIRS = (("alice", "bob"), ("alice", "carol"), ("bob", "carol"))
+FIRST_LINK = "alice-bob"
+ENGINES = ("rtl", "cpu")
+
+
+def peers_of(node: str) -> list[str]:
+    return [peer for peer in NODES if peer != node]
+
+
+@dataclass(frozen=True)
+class Options:
+    engine: str = "rtl"
+    node_engines: Mapping[str, str] = field(default_factory=dict)
+    """Nodes whose engine is another."""
+    key_rate: float | None = None
+    initial_keys: int = 100
+    sample_interval_s: float = 1.0
+    traffic: bool = True
+    hosts: bool = False
+    unprotected: tuple[str, ...] = ()
+    """Nodes that allow `xor` and `plain`."""
+    agent_tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By node: tables that replace those of its agent's configuration file."""
+
+    def engine_of(self, node: str) -> str:
+        return self.node_engines.get(node, self.engine)
+
+    @property
+    def has_boards(self) -> bool:
+        return "rtl" in map(self.engine_of, NODES)
+
+    @property
+    def generates_traffic(self) -> bool:
+        return self.traffic and not self.hosts
