@@ -1,0 +1,74 @@
+//! Reads the shell's counters.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use qtrunk_engine::line::CLIENT_PORTS;
+use qtrunk_engine::{CheckerCounters, Counters, LineCounters, PortCounters, Result};
+
+use crate::bus::Access::{Read, Write};
+use crate::device::Device;
+use crate::registers::count::*;
+use crate::registers::{counter_select, counter_value};
+
+const CORE_HERTZ: u128 = 322_265_625;
+
+pub fn read(device: &Device) -> Result<Counters> {
+    let ports = 0..CLIENT_PORTS as u32;
+    let wanted: Vec<(u32, u32)> = (0..SENT_CELLS)
+        .flat_map(|counter| ports.clone().map(move |port| (counter, port)))
+        .chain((SENT_CELLS..=CYCLES).map(|counter| (counter, 0)))
+        .collect();
+    let accesses = wanted.iter().flat_map(|&(counter, port)| {
+        let select = counter_select::WHICH.put(counter) | counter_select::PORT.put(port);
+        let [low, high] = counter_value::AT.map(Read);
+        [Write(counter_select::AT, select), low, high]
+    });
+    let halves = device.perform(&accesses.collect::<Vec<_>>())?;
+    let whole = halves
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&[low, high]| u64::from(high) << 32 | u64::from(low));
+    let values: HashMap<(u32, u32), u64> = wanted.into_iter().zip(whole).collect();
+    let value = |counter, port| values[&(counter, port)];
+
+    Ok(Counters {
+        elapsed: Duration::from_nanos_u128(
+            u128::from(value(CYCLES, 0)) * 1_000_000_000 / CORE_HERTZ,
+        ),
+        ports: ports
+            .map(|port| PortCounters {
+                in_frames: value(IN_FRAMES, port),
+                in_bytes: value(IN_BYTES, port),
+                in_dropped_overflow: value(IN_DROPPED_OVERFLOW, port),
+                in_dropped_size: value(IN_DROPPED_SIZE, port),
+                in_dropped_damaged: value(IN_DROPPED_DAMAGED, port),
+                in_dropped_no_key: value(IN_DROPPED_NO_KEY, port),
+                out_frames: value(OUT_FRAMES, port),
+                out_bytes: value(OUT_BYTES, port),
+                out_dropped_overflow: value(OUT_DROPPED_OVERFLOW, port),
+            })
+            .collect(),
+        line: LineCounters {
+            sent_cells: value(SENT_CELLS, 0),
+            sent_bytes: value(SENT_BYTES, 0),
+            accepted_cells: value(ACCEPTED_CELLS, 0),
+            cells_dropped_overflow: value(CELLS_DROPPED_OVERFLOW, 0),
+            cells_dropped_malformed: value(CELLS_DROPPED_MALFORMED, 0),
+            cells_dropped_no_key: value(CELLS_DROPPED_NO_KEY, 0),
+            cells_dropped_bad_tag: value(CELLS_DROPPED_BAD_TAG, 0),
+            cells_dropped_replay: value(CELLS_DROPPED_REPLAY, 0),
+            bad_records: value(BAD_RECORDS, 0),
+            orphaned_pieces: value(ORPHANED_PIECES, 0),
+            abandoned_frames: value(ABANDONED_FRAMES, 0),
+            frames_dropped_size: value(FRAMES_DROPPED_SIZE, 0),
+        },
+        checker: CheckerCounters {
+            good_frames: value(GOOD_FRAMES, 0),
+            lost_frames: value(LOST_FRAMES, 0),
+            corrupt_frames: value(CORRUPT_FRAMES, 0),
+            reordered_frames: value(REORDERED_FRAMES, 0),
+        },
+    })
+}

@@ -1,0 +1,145 @@
+//! The register driver of the FPGA shell. It knows no cipher by name, and reaches the registers
+//! through a [`Bus`], so one driver serves real and simulated boards.
+
+mod bus;
+mod counters;
+mod device;
+mod keys;
+mod self_test;
+mod slots;
+pub mod socket;
+
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use qtrunk_engine::line::Settings;
+use qtrunk_engine::{
+    Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number, Result,
+    Target,
+};
+
+use bus::Access::{Read, Write};
+pub use bus::{Access, Bus, Window};
+use device::{Device, Field};
+use registers::*;
+
+#[allow(dead_code)]
+mod registers {
+    include!(concat!(env!("OUT_DIR"), "/registers.rs"));
+}
+
+/// Bursts of numbered frames from the shell's own generator, on all ports.
+#[derive(Clone, Copy, Debug)]
+pub struct Bursts {
+    pub cycles: u16,
+    pub pause_ms: u16,
+}
+
+pub struct ShellEngine {
+    device: Device,
+    target: Target,
+    modules: slots::Modules,
+    /// Held for a whole load: the shell has one configuration port and one test port.
+    loading: Mutex<()>,
+}
+
+impl ShellEngine {
+    /// Drives the simulated board that listens on `socket`.
+    pub fn connect(socket: &Path, settings: Settings) -> Result<Self> {
+        let bus = socket::Client::connect(socket)
+            .map_err(|error| Error::Fault(format!("no board at {}: {error}", socket.display())))?;
+        Self::open(Box::new(bus), "sim", settings)
+    }
+
+    /// Takes a board over as it is: its modules and keys stay, and traffic goes on.
+    pub fn open(bus: Box<dyn Bus>, board: &str, settings: Settings) -> Result<Self> {
+        let device = Device::new(bus);
+        let [found, high, low] =
+            device.exchange(&[Read(magic::AT), Read(build::AT[0]), Read(build::AT[1])])?;
+        if found != magic::VALUE_RESET {
+            return Err(Error::Fault(format!(
+                "the board holds no qtrunk shell: its first register reads {found:#010x}"
+            )));
+        }
+        let halves = |[a, b, rest @ ..]: [u8; 6]| {
+            (u16::from_be_bytes([a, b]).into(), u32::from_be_bytes(rest))
+        };
+        let (source, destination) = (halves(settings.source), halves(settings.destination));
+        device.perform(&[
+            Write(source_high::AT, source.0),
+            Write(source_low::AT, source.1),
+            Write(destination_high::AT, destination.0),
+            Write(destination_low::AT, destination.1),
+            Write(cell_limit::AT, settings.cell_limit as u32),
+        ])?;
+        Ok(Self {
+            device,
+            target: Target {
+                board: board.into(),
+                shell: format!("{high:08x}{low:08x}"),
+            },
+            modules: slots::Modules::default(),
+            loading: Mutex::default(),
+        })
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+}
+
+/// What starts the generator and the checker.
+pub fn generate(bursts: Bursts) -> [Access; 2] {
+    let timing = generator_burst::CYCLES.put(bursts.cycles.into())
+        | generator_burst::PAUSE_TICKS.put(bursts.pause_ms.into());
+    [
+        Write(generator_burst::AT, timing),
+        Write(generator::AT, generator::PORTS.mask()),
+    ]
+}
+
+impl Engine for ShellEngine {
+    fn ciphers(&self) -> Ciphers {
+        Ciphers::Modules(self.target.clone())
+    }
+
+    fn load(&self, manifest: &Manifest, image: &[u8]) -> Result<LoadTimes> {
+        if manifest.target != self.target {
+            return Err(Error::Load {
+                module: manifest.name.clone(),
+                reason: "it was built for another shell".into(),
+            });
+        }
+        let _alone = device::lock(&self.loading);
+        self.modules.load(&self.device, manifest, image)
+    }
+
+    fn install(
+        &self,
+        direction: Direction,
+        number: Number,
+        cipher: &str,
+        key: &[u8],
+    ) -> Result<()> {
+        self.modules.with(&self.device, cipher, |slot, cipher| {
+            keys::install(&self.device, direction, number, slot, cipher, key)
+        })
+    }
+
+    fn send_with(&self, number: Number, lifetime: Duration) -> Result<()> {
+        keys::send_with(&self.device, number, lifetime)
+    }
+
+    fn erase(&self, direction: Direction, number: Number) -> Result<()> {
+        keys::erase(&self.device, direction, number)
+    }
+
+    fn keys(&self) -> Result<KeyStatus> {
+        keys::status(&self.device)
+    }
+
+    fn counters(&self) -> Result<Counters> {
+        counters::read(&self.device)
+    }
+}

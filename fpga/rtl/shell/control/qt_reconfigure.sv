@@ -1,0 +1,75 @@
+// The state of both slots, and the way to the configuration port.
+//
+// A module goes isolated, loading, checking, isolated, resetting, testing, ready. Only a ready slot
+// takes a live key, only an isolated one is loaded, and the way back from ready erases its keys.
+module qt_reconfigure
+  import qt_codes_pkg::*;
+  import qt_shell_pkg::*;
+(
+    input logic clk_i,
+    input logic rst_i,
+
+    input  slot_command_t command_i,
+    input  word_write_t   image_word_i,
+    output slot_state_e   state_o      [Slots],
+
+    input logic [Slots-1:0] holds_keys_i,
+    input logic [Slots-1:0] timed_out_i,
+
+    output config_req_t config_o,
+    input  config_rsp_t config_i
+);
+
+  // Both a reset and the last key's way through the table fit in this.
+  localparam int unsigned SettleCycles = 2 * qt_slot_pkg::ResetCycles;
+
+  logic [$clog2(SettleCycles)-1:0] dwell_q[Slots];
+  logic starts;
+
+  assign starts = command_i.valid && command_i.action == SlotActionBeginLoad && state_o[command_i.slot]
+      inside {SlotStateIsolated, SlotStateLoading, SlotStateChecking, SlotStateFailed};
+
+  always_ff @(posedge clk_i) begin
+    config_o.start <= starts;
+    config_o.finish <= 1'b0;
+    config_o.valid <= image_word_i.valid && state_o[config_o.slot] == SlotStateLoading;
+    if (image_word_i.valid) config_o.data <= image_word_i.word;
+    if (starts) config_o.slot <= command_i.slot;
+
+    for (int slot = 0; slot < Slots; slot++) begin : each_slot
+      logic mine, isolates;
+      mine = command_i.valid && command_i.slot == 1'(slot);
+      isolates = (mine && command_i.action == SlotActionIsolate) || timed_out_i[slot];
+      dwell_q[slot] <= '0;
+      unique case (state_o[slot])
+        SlotStateIsolated:
+        if (mine && command_i.action == SlotActionTest) state_o[slot] <= SlotStateResetting;
+        SlotStateLoading:
+        if (isolates || starts) state_o[slot] <= SlotStateFailed;
+        else if (mine && command_i.action == SlotActionEndLoad) begin
+          state_o[slot] <= SlotStateChecking;
+          config_o.finish <= 1'b1;
+        end
+        SlotStateChecking:
+        if (isolates || starts || config_i.error) state_o[slot] <= SlotStateFailed;
+        else if (config_i.done) state_o[slot] <= SlotStateIsolated;
+        SlotStateFailed: ;
+        SlotStateResetting:
+        if (isolates) state_o[slot] <= SlotStateIsolated;
+        else if (&dwell_q[slot]) state_o[slot] <= SlotStateTesting;
+        else dwell_q[slot] <= dwell_q[slot] + 1'b1;
+        SlotStateTesting:
+        if (isolates) state_o[slot] <= SlotStateClosing;
+        else if (mine && command_i.action == SlotActionCommission) state_o[slot] <= SlotStateReady;
+        SlotStateReady: if (isolates) state_o[slot] <= SlotStateClosing;
+        SlotStateClosing:
+        if (&dwell_q[slot]) state_o[slot] <= SlotStateIsolated;
+        else if (!holds_keys_i[slot]) dwell_q[slot] <= dwell_q[slot] + 1'b1;
+      endcase
+      if (starts && mine) state_o[slot] <= SlotStateLoading;
+      if (rst_i) state_o[slot] <= SlotStateIsolated;
+    end
+    if (rst_i) config_o <= '0;
+  end
+
+endmodule

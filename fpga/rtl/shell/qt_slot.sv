@@ -1,0 +1,99 @@
+// The shell's side of one partition: a register each way, and the decoupler.
+//
+// While the partition is not coupled its outputs may be anything, and none of it gets past here.
+// A slot under test exchanges beats with the test port alone; any other, with the datapath alone.
+module qt_slot
+  import qt_codes_pkg::*;
+  import qt_slot_pkg::*;
+  import qt_line_pkg::*;
+(
+    input logic        clk_i,
+    input logic        rst_i,
+    input slot_state_e state_i,
+
+    input  logic        key_valid_i,
+    input  key_req_t    key_i,
+    output logic        key_ready_o,
+    output logic [31:0] identity_o,
+
+    // By direction.
+    input  logic [1:0] valid_i,
+    output logic [1:0] ready_o,
+    input  beat_t      beat_i      [2],
+    input  logic [1:0] pause_i,
+    output beat_t      beat_o      [2],
+
+    input  logic [1:0]   test_valid_i,
+    output logic [1:0]   test_ready_o,
+    input  beat_t        test_beat_i,
+    input  logic [127:0] test_nonce_i,
+    output logic [1:0]   test_result_o,  // beat_o holds a result, though it is not valid
+
+    output slot_req_t req_o,
+    input  slot_rsp_t rsp_i,
+    output logic      needs_clock_o
+);
+
+  logic coupled_q, testing_q, in_service_q, resetting_q;
+  logic [1:0] active;
+  logic [$clog2(IdleCycles):0] linger_q;
+  key_req_t key_q;
+
+  always_ff @(posedge clk_i) begin
+    coupled_q <= state_i inside {SlotStateTesting, SlotStateReady, SlotStateClosing} && !rst_i;
+    testing_q <= state_i == SlotStateTesting;
+    // A slot that closes after a test must not pass what is left of it to the datapath.
+    in_service_q <= state_i == SlotStateReady || (state_i == SlotStateClosing && in_service_q);
+    resetting_q <= state_i == SlotStateResetting;
+    if (key_valid_i) key_q <= key_i;
+    else if (key_q.valid || rst_i) key_q <= '0;
+    key_ready_o <= coupled_q && rsp_i.key_ready;
+    identity_o <= coupled_q ? rsp_i.identity : '0;
+
+    if (resetting_q || key_valid_i || |active || (coupled_q && !key_ready_o)) begin
+      linger_q <= $bits(linger_q)'(IdleCycles + 4);
+    end else if (linger_q != '0) begin
+      linger_q <= linger_q - 1'b1;
+    end
+    if (rst_i) linger_q <= '0;
+  end
+
+  assign req_o.reset = !coupled_q;
+  assign req_o.key = key_q;
+  assign needs_clock_o = linger_q != '0;
+
+  for (genvar way = 0; way < 2; way++) begin : gen_direction
+    stream_req_t request_q;
+    logic ready, offered, returns, enters, leaves;
+    logic [6:0] inside_q;
+
+    assign ready = !request_q.beat.valid || rsp_i.stream[way].ready;
+    assign ready_o[way] = ready && in_service_q;
+    assign test_ready_o[way] = ready && testing_q;
+    assign offered = testing_q ? test_valid_i[way] : in_service_q && valid_i[way];
+    assign returns = coupled_q && rsp_i.stream[way].beat.valid;
+    assign req_o.stream[way] = request_q;
+
+    assign enters = request_q.beat.valid && ready && request_q.beat.kind == Header;
+    assign leaves = (beat_o[way].valid || test_result_o[way]) && beat_o[way].kind == Trailer;
+    assign active[way] = offered || request_q.beat.valid || inside_q != '0;
+
+    always_ff @(posedge clk_i) begin
+      if (ready && offered) begin : take
+        header_t header;
+        header = beat_i[way].data[$bits(header_t)-1:0];
+        request_q.beat <= testing_q ? test_beat_i : beat_i[way];
+        request_q.number <= testing_q ? '0 : header_number(header);
+        request_q.nonce <= testing_q ? test_nonce_i : header_nonce(header);
+      end
+      if (ready || !coupled_q) request_q.beat.valid <= offered && coupled_q;
+      request_q.pause <= pause_i[way] && in_service_q;
+
+      if (returns) beat_o[way] <= rsp_i.stream[way].beat;
+      beat_o[way].valid <= returns && in_service_q;
+      test_result_o[way] <= returns && testing_q;
+      inside_q <= coupled_q ? inside_q + 7'(enters) - 7'(leaves) : '0;
+    end
+  end
+
+endmodule
