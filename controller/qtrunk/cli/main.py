@@ -25,6 +25,7 @@ SUBCOMMANDS: dict[str, str] = {
     "resume": "qtrunk.cli.links:resume",
     "rotate": "qtrunk.cli.links:rotate",
     "set": "qtrunk.cli.links:set_link",
+    "sim": "qtrunk.cli.sim",
     "spans": "qtrunk.cli.network:spans",
     "status": "qtrunk.cli.network:status",
     "watch": "qtrunk.cli.network:watch",
