@@ -18,6 +18,8 @@ pub(crate) struct Follower<T> {
     batch: Option<Batch>,
     collecting: bool,
     reported_wear: Option<Wear>,
+    /// The leader no longer has the stored link.
+    orphaned: bool,
     /// As the leader sees the link.
     condition: Option<Condition>,
     /// Calls that are answered once the link sends, or cannot.
@@ -45,6 +47,7 @@ impl<T> Follower<T> {
             batch: None,
             collecting: false,
             reported_wear: None,
+            orphaned: false,
             condition: None,
             settling: Vec::new(),
         }
@@ -130,6 +133,7 @@ impl<T> Follower<T> {
     }
 
     pub fn advance<H: Host<Ticket = T>>(&mut self, end: &mut End<H>) -> Step {
+        self.drop_orphan(end);
         self.collect(end);
         if let Some(outcome) = end.loader.outcome.take()
             && let Some(change) = &mut self.change
@@ -142,6 +146,9 @@ impl<T> Follower<T> {
             end.send(Message::Prepared { serial, result });
         }
         self.answer_offers(end)?;
+        if self.change.is_none() {
+            end.insist_on_qkd()?;
+        }
         if end.greeted()
             && let Some(wear) = end.wear
             && self.reported_wear.replace(wear) != Some(wear)
@@ -202,26 +209,31 @@ impl<T> Follower<T> {
             });
         }
         end.ready = Some(ready);
+        self.orphaned = false;
         Ok(())
     }
 
     fn abandon<H: Host>(&mut self, end: &mut End<H>) {
-        if self.change.take().is_some() {
-            end.loader.cancel();
-            // The load may have replaced the link's own module, if that had no key.
-            end.ready = None;
-        }
+        self.change = None;
+        self.offers.retain(|offer| !offer.changes_cipher);
+        end.loader.cancel();
     }
 
     fn forget<H: Host>(&mut self, end: &mut End<H>) -> Step {
         self.abandon(end);
         self.drop_keys();
         end.ready = None;
-        // A hold is this end's own: its operator must still find the link, to lift it.
-        if !end.stored.zeroized {
+        self.orphaned = true;
+        self.drop_orphan(end);
+        end.wipe()
+    }
+
+    /// A hold is this end's own, and its operator must still find the link to lift it.
+    fn drop_orphan<H: Host>(&mut self, end: &mut End<H>) {
+        if self.orphaned && !end.stored.zeroized {
+            self.orphaned = false;
             let _ = end.force(Stored::default());
         }
-        end.wipe()
     }
 
     fn answer_offers<H: Host>(&mut self, end: &mut End<H>) -> Step {

@@ -26,9 +26,9 @@ struct Job {
 }
 
 impl Loader {
-    pub fn cancel(&mut self) {
-        self.job = None;
-        self.outcome = None;
+    /// Says whether there was anything to give up.
+    pub fn cancel(&mut self) -> bool {
+        self.outcome.take().is_some() | self.job.take().is_some()
     }
 }
 

@@ -117,6 +117,15 @@ impl<H: Host> End<H> {
         Ok(())
     }
 
+    /// Stops sending without QKD, unless the stored link allows it.
+    pub fn insist_on_qkd(&mut self) -> Step {
+        let without_qkd = self.sending.as_ref().is_some_and(|s| s.key_id.is_none());
+        if without_qkd && !self.settings().is_some_and(|s| s.continue_without_qkd) {
+            self.stop()?;
+        }
+        Ok(())
+    }
+
     pub fn watch_key(&mut self) -> Step {
         if let (Some(current), Some(settings)) = (&self.stock.current, self.settings())
             && self.due(current.since + settings.max_key_age())

@@ -103,17 +103,26 @@ fn check_range(field: &str, value: f64, range: RangeInclusive<f64>) -> Result<()
 pub struct Policy {
     /// Without a list, every cipher that protects something.
     pub ciphers: Option<Vec<String>>,
+    /// Ciphers that protect nothing, and are allowed all the same.
+    pub allow_unprotected: Vec<String>,
     pub continue_without_qkd: bool,
 }
 
 impl Policy {
     pub fn allows(&self, cipher: &str, info: Option<CipherInfo>) -> bool {
-        match &self.ciphers {
-            Some(allowed) => allowed.iter().any(|name| name == cipher),
-            None => {
-                !DIAGNOSTIC_CIPHERS.contains(&cipher)
-                    && info.is_none_or(|info| info.strength_bits > 0)
-            }
+        self.objection(cipher, info).is_none()
+    }
+
+    fn objection(&self, cipher: &str, info: Option<CipherInfo>) -> Option<&'static str> {
+        let listed = |names: &[String]| names.iter().any(|name| name == cipher);
+        let unprotected = DIAGNOSTIC_CIPHERS.contains(&cipher)
+            || info.is_some_and(|info| info.strength_bits == 0);
+        if listed(&self.allow_unprotected) || self.ciphers.as_deref().is_some_and(listed) {
+            None
+        } else if unprotected {
+            Some("it protects nothing, and is not in policy.allow_unprotected")
+        } else {
+            self.ciphers.as_ref().map(|_| "it is not in policy.ciphers")
         }
     }
 
@@ -121,8 +130,8 @@ impl Policy {
     pub fn check(&self, settings: &Settings, info: Option<CipherInfo>) -> Result<(), Failure> {
         let Settings { cipher, .. } = settings;
         let minimum = settings.min_strength_bits;
-        let reason = if !self.allows(cipher, info) {
-            format!("cipher: {cipher} is not allowed by policy.ciphers in the agent's file")
+        let reason = if let Some(objection) = self.objection(cipher, info) {
+            format!("cipher: {cipher} is not allowed: {objection} in the agent's file")
         } else if settings.continue_without_qkd && !self.continue_without_qkd {
             "continue_without_qkd: not allowed by policy.continue_without_qkd in the agent's file"
                 .into()

@@ -64,8 +64,13 @@ impl Stock {
         self.keep(|id| ids.contains(id));
     }
 
+    pub fn truncate(&mut self, count: usize) {
+        self.discarded += self.len().saturating_sub(count) as u64;
+        self.waiting.truncate(count);
+    }
+
     pub fn clear(&mut self) {
-        self.discard_oldest(self.len());
+        self.truncate(0);
         self.current = None;
     }
 

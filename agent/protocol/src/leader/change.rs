@@ -205,11 +205,10 @@ impl<T> Leader<T> {
         if let Some(Link { settings: old, .. }) = before {
             let new = &ready.link.settings;
             end.cipher_changes += u64::from(old.cipher != new.cipher);
-            // Only new keys give the engines a new lifetime, or end a spell without QKD.
-            let same_keys = old.cipher == new.cipher
-                && old.max_key_age_s == new.max_key_age_s
-                && (new.continue_without_qkd || !old.continue_without_qkd);
-            self.in_step &= same_keys || keyed.is_some();
+            if keyed.is_none() {
+                self.in_step &= old.cipher == new.cipher;
+                self.outdated |= old.max_key_age_s != new.max_key_age_s;
+            }
             if let Some((key, switch)) = keyed {
                 self.last_change = Some(CipherChange {
                     from: old.cipher,
@@ -230,11 +229,12 @@ impl<T> Leader<T> {
         let Some(change) = self.change.take() else {
             return;
         };
-        end.loader.cancel();
+        let was_loading = end.loader.cancel();
         if change.involves_peer() {
             end.send(Message::Abandon);
-            self.agreed = false;
         }
+        // A load may have replaced the link's own module, if that held no key.
+        self.agreed &= !change.involves_peer() && change.own.is_none() && !was_loading;
         if end.stored.link.as_ref() == Some(&change.request.link) {
             self.refusal = Some((failure.clone(), end.host.now() + RETRY[1]));
         }

@@ -30,8 +30,10 @@ pub(crate) struct Leader<T> {
 
     offers: VecDeque<Offered<T>>,
     counter: u64,
-    /// Both ends send with the same pair of keys, made for the stored link.
+    /// Both ends send with the same pair of keys, of the stored link's cipher.
     in_step: bool,
+    /// Those keys have the lifetime of earlier settings.
+    outdated: bool,
     peer_sends: bool,
     peer_wear: Option<Wear>,
     /// The latest rotation's place in the schedule, and when it really began.
@@ -64,6 +66,7 @@ impl<T> Leader<T> {
             offers: VecDeque::new(),
             counter: 0,
             in_step: false,
+            outdated: false,
             peer_sends: false,
             peer_wear: None,
             rotated_at: None,
@@ -175,12 +178,18 @@ impl<T> Leader<T> {
     }
 
     pub fn advance<H: Host<Ticket = T>>(&mut self, end: &mut End<H>) -> Step {
-        self.in_step &= end.sending.is_some() && self.wear(end) != Some(Wear::Stopped);
         loop {
             self.advance_change(end)?;
+            end.insist_on_qkd()?;
+            self.in_step &= end.sending.is_some() && self.wear(end) != Some(Wear::Stopped);
             if end.greeted() && !end.held() && end.stored.link.is_some() {
                 self.rekey(end)?;
                 self.supply.advance(end);
+            }
+            if !self.settling.is_empty() && self.settled(end) {
+                for ticket in self.settling.drain(..) {
+                    end.host.answer(ticket, Ok(()));
+                }
             }
             if !self.start_change(end) {
                 break;
@@ -191,11 +200,7 @@ impl<T> Leader<T> {
         if let Some(failure) = end.obstacle().or_else(refusal) {
             self.fail_rotations(end, &failure);
         }
-        if !self.settling.is_empty() && self.settled(end) {
-            for ticket in self.settling.drain(..) {
-                end.host.answer(ticket, Ok(()));
-            }
-        }
+
         if end.greeted() && !end.held() && end.stored.link.is_some() {
             let condition = self.condition(end);
             if self.told.as_ref() != Some(&condition) {
@@ -212,7 +217,7 @@ impl<T> Leader<T> {
             return true;
         }
         let gave_up = self.starved.is_some() && self.offers.is_empty();
-        let keyed = end.held() || self.in_step || gave_up;
+        let keyed = end.held() || self.in_step && !self.outdated || gave_up;
         end.greeted() && (self.refusal.is_some() || self.agreed && keyed)
     }
 
@@ -233,7 +238,7 @@ impl<T> Leader<T> {
             }
             Some(why) if sends => Condition::new(State::Starved, format!("no new QKD key: {why}")),
             Some(why) => Condition::new(State::Blocked, format!("no usable QKD key: {why}")),
-            None if sends && end.sending.is_some() => Condition::new(State::Secured, ""),
+            None if self.in_step => Condition::new(State::Secured, ""),
             None => Condition::agreeing(),
         }
     }

@@ -53,10 +53,10 @@ impl<T> Leader<T> {
         let wear = self.wear(end).filter(|_| idle);
         let out_of_numbers = wear == Some(Wear::PacketNumbers);
         let current = current(end, settings);
-        let stale = idle && !self.in_step || out_of_numbers && current.is_none();
+        let stale = idle && (!self.in_step || self.outdated) || out_of_numbers && current.is_none();
         let by_bytes = wear == Some(Wear::Bytes);
-        let scheduled = self.rotated_at.is_some_and(|(slot, began)| {
-            let overdue = idle && self.starved.is_some();
+        let overdue = idle && self.starved.is_some();
+        let scheduled = self.rotated_at.map_or(overdue, |(slot, began)| {
             (by_bytes || overdue || end.due(slot + settings.period()))
                 && end.due(began + settings.min_rekey_interval())
         });
@@ -103,13 +103,20 @@ impl<T> Leader<T> {
         if self.distrust_until.is_some_and(|until| !end.due(until)) {
             return Err(MISMATCH.into());
         }
-        let is_fresh = |offer: &&Offered<T>| matches!(offer.source, Source::Fresh(_));
-        let offered = self.offers.iter().filter(is_fresh).count();
-        match (end.stock.ids().nth(offered), &self.supply.trouble) {
+        match (
+            end.stock.ids().nth(self.keys_on_offer()),
+            &self.supply.trouble,
+        ) {
             (Some(id), _) => Ok(Some(Source::Fresh(id.into()))),
             (None, None) => Ok(None),
             (None, Some(trouble)) => Err(trouble.clone()),
         }
+    }
+
+    /// They are the first in the stock.
+    fn keys_on_offer(&self) -> usize {
+        let is_fresh = |offer: &&Offered<T>| matches!(offer.source, Source::Fresh(_));
+        self.offers.iter().filter(is_fresh).count()
     }
 
     /// Like [`Self::fresh`], for a change of cipher, which needs no new QKD key.
@@ -194,6 +201,7 @@ impl<T> Leader<T> {
         let offer = self.offers.pop_front().expect("it was there above");
 
         self.in_step = end.sending.is_some();
+        self.outdated = false;
         self.peer_sends = true;
         self.peer_wear = None;
         self.switched_at = end.host.now();
@@ -236,6 +244,9 @@ impl<T> Leader<T> {
         }
         if matches!(offer.source, Source::Fresh(_)) && cause == Rejection::WrongProof {
             self.starved = Some(MISMATCH.into());
+            // The keys that came with it are no better.
+            end.stock.truncate(self.keys_on_offer());
+            self.supply.shrink();
         }
         Ok(end.host.engine().erase(Direction::Receive, offer.number)?)
     }

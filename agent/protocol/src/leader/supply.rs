@@ -115,10 +115,7 @@ impl Supply {
                 }
             }
             // A short pool may refuse a whole batch and still have a key.
-            _ if self.batch > 1 => {
-                self.batch = 1;
-                self.drawn_at = None;
-            }
+            _ if self.batch > 1 => self.shrink(),
             Ok(_) => self.fail(end, format!("{name}'s key manager gave no key")),
             Err(error) => self.fail(end, format!("{name}'s key manager: {error}")),
         }
@@ -150,10 +147,14 @@ impl Supply {
         self.try_again();
     }
 
-    fn fail<H: Host>(&mut self, end: &End<H>, trouble: String) {
-        self.trouble = Some(trouble);
+    pub fn shrink(&mut self) {
         self.batch = 1;
         self.drawn_at = None;
+    }
+
+    fn fail<H: Host>(&mut self, end: &End<H>, trouble: String) {
+        self.trouble = Some(trouble);
+        self.shrink();
         self.retry_at = Some(end.host.now() + self.pause);
         self.pause = (self.pause * 2).min(RETRY[1]);
     }
