@@ -146,6 +146,11 @@ impl Credentials {
         names(&self.current().identity.key.cert[0])
     }
 
+    /// Whether others would accept our own certificate for this name.
+    pub fn has_name(&self, name: &str) -> bool {
+        has_name(&self.current().identity.key.cert[0], name)
+    }
+
     /// When the first of our chain, the CA and the revocation lists runs out.
     pub fn expiry(&self) -> SystemTime {
         let loaded = self.current();
