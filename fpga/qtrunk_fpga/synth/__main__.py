@@ -1,6 +1,5 @@
 """`make synth`, and the same flow on any block."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -35,10 +34,10 @@ def _report(name: str, netlist: Netlist, blocks: bool) -> list[str]:
     return [f"{name} has more than {MAX_LEVELS} levels"] if too_long else []
 
 
-def _whole(name: str) -> tuple[str, Sequence[Path]]:
+def _whole(name: str) -> tuple[str, list[Path]]:
     if name == SHELL:
         return "qt_shell", shell.sources()
-    return TOP, Module.read(MODULES / name).sources
+    return TOP, list(Module.read(MODULES / name).sources)
 
 
 @click.command()

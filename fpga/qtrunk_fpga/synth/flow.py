@@ -11,15 +11,15 @@ from qtrunk_fpga.verilate import run_tool
 
 _MODULE = re.compile(r"^((?:attribute [^\n]*\n)*)module (\S+)\n(.*?)^end\n", re.M | re.S)
 _INSTANCE = re.compile(r"^  cell (\\\S+)", re.M)
-_SERIAL_NUMBER = re.compile(r"\$\d+")
+_NUMBERED_NAME = re.compile(r"(?<=\s)(?:\$\S*)?\$\d+\S*")  # of a wire or cell that Yosys made
 
 
 def _without_serial_numbers(body: str) -> str:
     seen: dict[str, int] = {}
-    return _SERIAL_NUMBER.sub(lambda match: f"${seen.setdefault(match[0], len(seen))}", body)
+    return _NUMBERED_NAME.sub(lambda match: f"${seen.setdefault(match[0], len(seen))}", body)
 
 
-def merge_identical_modules(rtlil: str) -> str:
+def _merge_identical_modules(rtlil: str) -> str:
     """The front end makes a module of every instance. This keeps one of each kind to map."""
     modules = {name: (attributes, body) for attributes, name, body in _MODULE.findall(rtlil)}
     kinds: dict[tuple[str, str], str] = {}
@@ -42,9 +42,25 @@ def merge_identical_modules(rtlil: str) -> str:
     return "".join(kept)
 
 
-def _yosys(script: Path, *commands: str) -> None:
+def _yosys(scratch: str, *commands: str, quiet: bool = True) -> None:
+    script = Path(scratch, "script.ys")
     script.write_text("\n".join(commands) + "\n")
-    run_tool(["yosys", "-q", "-s", script])
+    run_tool(["yosys", "-q" if quiet else "-QT", "-s", script])
+
+
+def elaborate(top: str, sources: Sequence[Path], overrides: Sequence[str] = ()) -> str:
+    """The design as RTLIL, with one module for each kind of instance."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files, design = Path(scratch, "files"), Path(scratch, "design.il")
+        files.write_text("".join(f'"{path.resolve()}"\n' for path in sources))
+        _yosys(
+            scratch,
+            "read_slang --best-effort-hierarchy --ignore-assertions --unroll-limit 1000000 "
+            f"--top {top} {' '.join(overrides)} -f {files}",
+            f"write_rtlil {design}",
+            quiet=False,  # or the front end's errors are not shown
+        )
+        return _merge_identical_modules(design.read_text())
 
 
 def synthesise(
@@ -69,17 +85,10 @@ def synthesise(
     stamp.unlink(missing_ok=True)
 
     with tempfile.TemporaryDirectory() as scratch:
-        script, design, files = (Path(scratch, name) for name in ("run.ys", "design.il", "files"))
-        files.write_text("".join(f'"{path.resolve()}"\n' for path in sources))
+        design = Path(scratch, "design.il")
+        design.write_text(elaborate(top, sources, overrides))
         _yosys(
-            script,
-            "read_slang --best-effort-hierarchy --ignore-assertions --unroll-limit 1000000 "
-            f"--top {top} {' '.join(overrides)} -f {files}",
-            f"write_rtlil {design}",
-        )
-        design.write_text(merge_identical_modules(design.read_text()))
-        _yosys(
-            script,
+            scratch,
             f"read_rtlil {design}",
             "scratchpad -set abc9.verify 0",
             "scratchpad -set abc9.nomfs 1",  # ABC's &mfs stalls on logic that is mostly XOR

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -45,16 +46,22 @@ class Netlist:
     def __init__(self, path: Path) -> None:
         modules = json.loads(path.read_bytes())["modules"].values()
         self._top = next(module for module in modules if "top" in module["attributes"])
+        self.cells: dict[str, Any] = self._top["cells"]
+        self.ports: dict[str, Any] = self._top["ports"]
+
+    @property
+    def nets(self) -> Iterator[int]:
+        return (bit for bit in self._names if isinstance(bit, int))
 
     @cached_property
     def area(self) -> Area:
-        return _total(Counter(cell["type"] for cell in self._top["cells"].values()))
+        return _total(Counter(cell["type"] for cell in self.cells.values()))
 
     @cached_property
     def blocks(self) -> dict[str, Area]:
         """The area by module that kept its hierarchy, summed over the copies that loops made."""
         kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for name, cell in self._top["cells"].items():
+        for name, cell in self.cells.items():
             block = _INDEX.sub("[*]", _LEAF.sub("", _plain(name)))
             kinds[block or "(top)"][cell["type"]] += 1
         return {block: _total(kinds[block]) for block in sorted(kinds)}
@@ -64,11 +71,11 @@ class Netlist:
         """The longest path into each register, memory or output, longest first."""
         depths = self._depths()
         ends: list[tuple[str, Pins]] = []
-        for name, cell in self._top["cells"].items():
+        for name, cell in self.cells.items():
             if sampled := cells.sampled(cell["type"], _pins(cell, "input")):
                 stored = cell["connections"].get("Q")
-                ends.append((self._name(stored[0]) if stored else _plain(name), sampled))
-        for name, port in self._top["ports"].items():
+                ends.append((self.name(stored[0]) if stored else _plain(name), sampled))
+        for name, port in self.ports.items():
             if port["direction"] == "output":
                 ends += [(f"{name}[{n}]", {"port": [bit]}) for n, bit in enumerate(port["bits"])]
 
@@ -79,7 +86,7 @@ class Netlist:
                 for bit in bits:
                     levels, start = depths.get(bit, (0, bit))
                     if register not in longest or levels > longest[register].levels:
-                        longest[register] = LogicPath(levels, self._name(start), f"{name} ({pin})")
+                        longest[register] = LogicPath(levels, self.name(start), f"{name} ({pin})")
         return sorted(longest.values(), key=lambda path: -path.levels)
 
     @property
@@ -90,7 +97,7 @@ class Netlist:
         """For each net, the most levels that lead to it, and from where."""
         sources: dict[Bit, list[Bit]] = {}
         cost: dict[Bit, int] = {}
-        for cell in self._top["cells"].values():
+        for cell in self.cells.values():
             kind = cell["type"]
             for bit, inputs in cells.arcs(kind, _pins(cell, "input"), _pins(cell, "output")):
                 sources[bit] = [source for source in inputs if isinstance(source, int)]
@@ -98,7 +105,7 @@ class Netlist:
         try:
             order = list(TopologicalSorter(sources).static_order())
         except CycleError as error:
-            loop = ", ".join(map(self._name, error.args[1][:4]))
+            loop = ", ".join(map(self.name, error.args[1][:4]))
             raise QtrunkError(f"the netlist has a loop without a register, at {loop}") from None
         depths: dict[Bit, tuple[int, Bit]] = {}
         for bit in order:
@@ -111,8 +118,9 @@ class Netlist:
         """Of a net's many names, one that ends like a register's is the most telling."""
         nets = self._top["netnames"]
 
-        def rank(name: str) -> tuple[bool, bool, bool]:
-            return "$" not in name, "_q" in name.rpartition(".")[2], name.endswith("_o")
+        def rank(name: str) -> tuple[bool, ...]:
+            register = "_q" in name.rpartition(".")[2]
+            return "$" not in name, register, name in self.ports, name.endswith("_o")
 
         return {
             bit: f"{_plain(name)}[{n}]" if len(nets[name]["bits"]) > 1 else _plain(name)
@@ -120,5 +128,5 @@ class Netlist:
             for n, bit in enumerate(nets[name]["bits"])
         }
 
-    def _name(self, bit: Bit) -> str:
+    def name(self, bit: Bit) -> str:
         return self._names.get(bit, str(bit))

@@ -41,7 +41,8 @@ package qt_camellia_pkg;
   function automatic sbox_t rotated_sbox(int input_bits, int output_bits);
     sbox_t sbox;
     for (int n = 0; n < 256; n++) begin
-      logic [7:0] value = Sbox1[8'(n<<input_bits|n>>8-input_bits)];
+      logic [7:0] index = 8'(n << input_bits | n >> 8 - input_bits);
+      logic [7:0] value = Sbox1[index];
       sbox[n] = value << output_bits | value >> 8 - output_bits;
     end
     return sbox;
