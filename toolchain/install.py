@@ -1,4 +1,7 @@
-"""Installs the programs of conda.txt into a prefix, with no root and no conda."""
+"""Installs the programs of conda.txt into a prefix, with no root and no conda.
+
+Usage: install.py FOLDER [PACKAGE...], where the packages, if given, are the only ones wanted.
+"""
 
 from __future__ import annotations
 
@@ -25,11 +28,12 @@ def fetch_installer(target: Path) -> None:
             )
 
 
-async def install_programs(prefix: Path, cache: Path) -> None:
+async def install_programs(prefix: Path, cache: Path, only: list[str]) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     lines = Path(__file__).with_name("conda.txt").read_text().splitlines()
     specs = [line for line in lines if line and not line.startswith("#")]
+    specs = [spec for spec in specs if not only or spec.partition("=")[0] in only]
     print(f"setup: resolving {', '.join(specs)}", flush=True)
     records = await solve(
         ["conda-forge"],
@@ -46,7 +50,7 @@ def main() -> None:
     tools = Path(sys.argv[1]).resolve()
     fetch_installer(tools / "installer")
     sys.path.insert(0, str(tools / "installer"))
-    asyncio.run(install_programs(tools / "env", tools / "cache"))
+    asyncio.run(install_programs(tools / "env", tools / "cache", sys.argv[2:]))
     # The installer's worker threads can abort the interpreter while it shuts down.
     sys.stdout.flush()
     os._exit(0)
