@@ -99,7 +99,7 @@ class _Sockets:
 
     def _bind(self, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in self._address.bind else socket.AF_INET
-        return socket.create_server((self._address.bind, port), family=family)
+        return socket.create_server((self._address.bind, port), family=family, backlog=1024)
 
 
 def _claim(folder: Path) -> None:
@@ -130,7 +130,7 @@ async def run(
     operator = _Vendor(folder, "management")
     tls = operator.credentials(_MANAGEMENT, _MANAGEMENT, hosts).server_context()
     service = Service(management.create_app(network))
-    servers = [await service.listen(_MANAGEMENT, sockets.bound[_MANAGEMENT], tls)]
+    servers = [asyncio.create_task(service.serve(_MANAGEMENT, sockets.bound[_MANAGEMENT], tls))]
     manager = operator.credentials("manager", "manager")
 
     vendor = _Vendor(folder, "keys", rsa_bits=2048 if quirks.rsa else None)
@@ -141,7 +141,7 @@ async def run(
         tls = vendor.credentials(name, name, () if quirks.foreign_name else hosts).server_context()
         if quirks.tls12_only:
             tls.maximum_version = ssl.TLSVersion.TLSv1_2
-        servers.append(await service.listen(node.id, sockets.bound[name], tls))
+        servers.append(asyncio.create_task(service.serve(node.id, sockets.bound[name], tls)))
         for sae in node.sae_ids:
             files = vendor.credentials(f"sae-{sae}", sae)
             url = sockets.url(name) + quirks.url_prefix
@@ -156,4 +156,4 @@ async def run(
 
     await stop.wait()
     for server in servers:
-        server.close()
+        server.cancel()

@@ -36,6 +36,10 @@ def kme_id(node: str) -> str:
     return f"kme-{node}"
 
 
+def _new_key(bits: int) -> str:
+    return base64.b64encode(os.urandom(bits // 8)).decode()
+
+
 class KeyManager:
     def __init__(self, network: Network, quirks: Quirks) -> None:
         self._network = network
@@ -79,15 +83,13 @@ class KeyManager:
             number = stored
         pool.take(number * bits)
 
-        keys = [
-            (self._new_id(), base64.b64encode(os.urandom(bits // 8)).decode())
-            for _ in range(number)
-        ]
+        keys = [(self._new_id(), _new_key(bits)) for _ in range(number)]
         if keys and (self._quirks.repeat or self._quirks.wipe_uncollected):
             self._disturb(master, slave, keys)
         now = self._network.clock()
         for key_id, key in keys:
-            self._uncollected[key_id] = _FarCopy(master, slave, key, now)
+            far_key = _new_key(bits) if self._quirks.different_keys else key
+            self._uncollected[key_id] = _FarCopy(master, slave, far_key, now)
         self._forget_old(now)
         return keys
 

@@ -20,6 +20,7 @@ class Quirks(BaseModel):
     status: Literal["zeros", "overfull"] | None = None
     short_pool: Literal["fewer", "400", "503"] = "503"
     repeat: Literal["id", "key"] | None = None
+    different_keys: bool = False
     key_ids: Literal["upper", "opaque"] | None = None
     far_delay: _Seconds = 0
     far_expiry: _Seconds = 600

@@ -5,6 +5,7 @@ HTTP protocol on the event loop directly.
 """
 
 import asyncio
+import contextlib
 import json
 import socket
 import ssl
@@ -22,6 +23,7 @@ from qtrunk_qkd.kme import Refusal
 
 MAX_REQUEST_BYTES = 256 << 10  # head and body together
 HANDSHAKE_SECONDS = 10
+MAX_HANDSHAKES = 512  # one more ends the oldest, so idle callers cannot lock an SAE out
 KEEP_ALIVE_SECONDS = 60
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -79,6 +81,7 @@ class Service:
     """An application, to be offered on any number of sockets."""
 
     def __init__(self, app: FastAPI) -> None:
+        self._handshakes: dict[asyncio.Task[None], None] = {}  # oldest first
         self._state = ServerState()
         self._config = uvicorn.Config(
             app,
@@ -90,11 +93,30 @@ class Service:
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
         )
 
-    async def listen(self, name: str, bound: socket.socket, tls: ssl.SSLContext) -> asyncio.Server:
-        return await asyncio.get_running_loop().create_server(
-            lambda: _Protocol(self._config, self._state, {"listener": name}),
-            sock=bound,
-            backlog=1024,
-            ssl=tls,
-            ssl_handshake_timeout=HANDSHAKE_SECONDS,
-        )
+    async def serve(self, name: str, listening: socket.socket, tls: ssl.SSLContext) -> None:
+        """Takes connections until it is cancelled."""
+        loop = asyncio.get_running_loop()
+        listening.setblocking(False)
+        while True:
+            try:
+                client, _ = await loop.sock_accept(listening)
+            except OSError:  # out of descriptors, for now
+                await asyncio.sleep(0.1)
+                continue
+            if len(self._handshakes) >= MAX_HANDSHAKES:
+                oldest = next(iter(self._handshakes))
+                oldest.cancel()
+                del self._handshakes[oldest]
+            task = asyncio.create_task(self._shake_hands(name, client, tls))
+            task.add_done_callback(lambda done: self._handshakes.pop(done, None))
+            self._handshakes[task] = None
+
+    async def _shake_hands(self, name: str, client: socket.socket, tls: ssl.SSLContext) -> None:
+        with contextlib.suppress(OSError):
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: _Protocol(self._config, self._state, {"listener": name}),
+                client,
+                ssl=tls,
+                ssl_handshake_timeout=HANDSHAKE_SECONDS,
+            )

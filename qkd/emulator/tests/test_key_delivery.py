@@ -1,10 +1,12 @@
 """ETSI GS QKD 014 as clients see it, two independent ones included."""
 
 import base64
+import socket
 import ssl
 import subprocess
 import sys
 import uuid
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -12,6 +14,7 @@ from etsi_qkd_014_client import QKD014Client
 from qkdsec.client import ETSI014Client, KMEHTTPError
 
 from qtrunk.pki import Credentials
+from qtrunk_qkd.serving import HANDSHAKE_SECONDS, MAX_HANDSHAKES
 
 NOT_FOUND = "one or more keys specified are not found on KME"
 
@@ -147,6 +150,20 @@ def test_the_certificate_decides_who_is_served(ready):
     ):
         with connect(alice, url, tls) as stranger, pytest.raises(httpx.TransportError):
             stranger.get("bob/status")
+
+
+def test_idle_callers_make_room_for_an_sae(ready):
+    alice = ready.saes["alice"]
+    address = ("127.0.0.1", httpx.URL(alice.kme).port)
+    with ExitStack() as stack:
+        idle = [
+            stack.enter_context(socket.create_connection(address))
+            for _ in range(MAX_HANDSHAKES + 50)
+        ]
+        with connect(alice) as client:
+            assert client.get("bob/status").status_code == 200
+        idle[49].settimeout(HANDSHAKE_SECONDS / 2)
+        assert idle[49].recv(1) == b""
 
 
 def test_a_restart_keeps_addresses_and_certificates(emulator, tmp_path):
