@@ -1,0 +1,111 @@
+//! The agent (docs/agent.md).
+//!
+//! Each line has a thread that runs its key protocol, so that neither a slow engine nor a busy API
+//! holds up another's keys. The main thread serves the API.
+
+mod agent;
+mod api;
+mod channel;
+mod config;
+mod credentials;
+mod engine;
+mod line;
+mod listener;
+mod log;
+mod memory;
+mod modules;
+mod state;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{self, ExitCode};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use tokio::runtime::{self, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+
+use agent::Agent;
+use config::Config;
+
+/// Keys a qtrunk encryptor from QKD, and serves its controller.
+///
+/// Prints `ready` once it listens. SIGHUP reloads certificates. SIGTERM ends it, and leaves a
+/// board sending until its key's lifetime ends.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The configuration file, in TOML
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Only check the file, and the files that it names
+    #[arg(long)]
+    check: bool,
+}
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() => {
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default();
+            let words: Vec<_> = cause.split_whitespace().skip(1).collect();
+            log::say(format_args!("{}; try --help", words.join(" ")));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    run(&arguments).unwrap_or_else(|error| {
+        log::say(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    memory::keep_private()?;
+    // A thread that died alone would leave a link without keys behind an API that says all is well.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        process::abort();
+    }));
+
+    let config = Config::read(&arguments.config)?;
+    if arguments.check {
+        println!("{config}");
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (running, all_ended) = mpsc::channel();
+    let runtime = new_runtime()?;
+    runtime.block_on(serve(config, running))?;
+    // This drops the lines' handles. Each then zeroes its keys, unless its engine holds it up.
+    runtime.shutdown_background();
+    let _ = all_ended.recv_timeout(Duration::from_secs(2));
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(config: Config, running: mpsc::Sender<()>) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let hangup = signal(SignalKind::hangup())?;
+
+    let agent = Agent::start(config, &running)?;
+    if let Some(api) = &agent.config.api {
+        api::start(agent.clone(), api).await?;
+    }
+    tokio::spawn(credentials::keep_fresh(agent, hangup));
+    let _ = writeln!(io::stdout(), "ready");
+    tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    }
+}
+
+fn new_runtime() -> io::Result<Runtime> {
+    runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(8)
+        .build()
+}
