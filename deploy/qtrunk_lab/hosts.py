@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from qtrunk.errors import QtrunkError
-from qtrunk_lab.options import NODES, peers_of
+from qtrunk_lab.options import NODES
 
 _NAMESPACES = Path("/run/netns")
 
@@ -52,7 +52,7 @@ class Hosts:
         """
         address, inside = address_of(node), ["link set lo up"]
         for peer in peers:
-            device = f"eth{peers_of(node).index(peer)}"
+            device = f"eth{[other for other in NODES if other != node].index(peer)}"
             # The same Ethernet address after a restart keeps the far host's neighbour entry right.
             hardware = f"02:71:74:0e:{NODES.index(node) + 1:02x}:{NODES.index(peer) + 1:02x}"
             inside.append(f"link set {self.tap(node, peer)} name {device} address {hardware}")

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from qtrunk.client import Client
 from qtrunk.control.config import load_config
@@ -18,12 +18,16 @@ from qtrunk.programs import find_program
 from qtrunk_fpga.paths import BUILD
 from qtrunk_lab import folder as lab_folder
 from qtrunk_lab.hosts import Hosts, address_of
-from qtrunk_lab.options import FIRST_LINK, NODES, PAIRS, Options, peers_of
+from qtrunk_lab.options import Options
 from qtrunk_lab.part import START_TIMEOUT_S, Part, stop
 from qtrunk_lab.plan import Plan
 from qtrunk_qkd.ready import Ready
 
+if TYPE_CHECKING:
+    import grpc
+
 TOKEN_NAME = "lab"
+_MODULES = BUILD / "library"
 _QTRUNK = (sys.executable, "-m", "qtrunk")
 
 
@@ -52,6 +56,20 @@ class Lab:
         part.start()
         lab_folder.write_description(self.folder, self.description)
 
+    def new_token(self, name: str, role: Role) -> str:
+        with closing(open_database(self._config.database)) as database:
+            return Tokens(database).create(name, role)
+
+    def signed_module(self, name: str) -> Bundle:
+        """One of the built modules, under this lab's signature."""
+        return signing.sign(Bundle.read(_MODULES / name), self._signer)
+
+    def grpc_channel(self) -> "grpc.Channel":
+        import grpc  # a lab that only runs has no use for it
+
+        trust = grpc.ssl_channel_credentials(self._trusted.read_bytes())
+        return grpc.secure_channel(self.plan.faces["grpc"], trust, [("grpc.enable_http_proxy", 0)])
+
     @property
     def description(self) -> dict[str, Any]:
         """What lab.json holds."""
@@ -66,7 +84,7 @@ class Lab:
             "library": str(self.library.folder),
             "signer_key": str(self.plan.signer_key),
             "emulator": str(self.emulator_folder),
-            "nodes": {node: self._describe_node(node) for node in NODES},
+            "nodes": {node: self._describe_node(node) for node in self.options.nodes},
         }
 
     def _describe_node(self, node: str) -> dict[str, Any]:
@@ -88,7 +106,7 @@ class Lab:
         self.emulator_folder = root / "emulator"
         emulator = self._launch("emulator", self._emulator_command(), self.emulator_folder)
         self.plan = Plan(root, self.options, self._hosts, stack)
-        boards = [board for node in NODES for board in self._launch_boards(node)]
+        boards = [board for node in self.options.nodes for board in self._launch_boards(node)]
         self.network = Ready.model_validate_json(emulator.await_ready())
 
         self.plan.write_controller_file(self.network)
@@ -97,7 +115,7 @@ class Lab:
         controller = self._launch("controller", serve, self.plan.controller_file.parent)
         for board in boards:
             board.await_ready()
-        for part in [*map(self._launch_agent, reversed(NODES)), controller]:
+        for part in [*map(self._launch_agent, reversed(self.options.nodes)), controller]:
             part.await_ready()
 
         self.api = stack.enter_context(
@@ -116,13 +134,15 @@ class Lab:
         command += ["--initial-keys", str(self.options.initial_keys)]
         if self.options.key_rate is not None:
             command += ["--key-rate", str(self.options.key_rate)]
+        if self.options.topology is not None:
+            command += ["--topology", str(self.options.topology)]
         return command
 
     def _launch_boards(self, node: str) -> list[Part]:
         if self.options.engine_of(node) != "rtl":
             return []
         boards = []
-        for peer in peers_of(node):
+        for peer in self.options.peers_of(node):
             command = [str(find_program("qtrunk-board")), "serve"]
             command += self.plan.board_arguments(node, peer)
             boards.append(self._launch(f"board-{node}-to-{peer}", command, self.plan.folder / node))
@@ -135,46 +155,45 @@ class Lab:
         command = [str(find_program("qtrunk-agent")), "--config", str(self.plan.agent_file(node))]
         agent = self._launch(f"agent-{node}", command, self.plan.folder / node)
         if self._hosts and self.options.engine_of(node) == "cpu":
-            agent.once_ready = partial(self._hosts.attach, node, peers_of(node))
+            agent.once_ready = partial(self._hosts.attach, node, self.options.peers_of(node))
         return agent
 
     def _furnish_controller(self) -> None:
         """Makes the token, what clients need for TLS, and the signed library."""
         plan = self.plan
-        config = load_config(plan.controller_file)
-        with closing(open_database(config.database)) as database:
-            self._token = Tokens(database).create(TOKEN_NAME, Role.OPERATOR)
+        self._config = load_config(plan.controller_file)
+        self._token = self.new_token(TOKEN_NAME, Role.OPERATOR)
         self._operator = plan.operators_ca.issue(TOKEN_NAME, plan.folder / "operator")
         self._trusted = plan.folder / "ca.pem"
         authorities = {plan.operators_ca.ca, *(sae.ca for sae in self.network.saes.values())}
         self._trusted.write_bytes(b"".join({path.read_bytes() for path in authorities}))
 
-        key = signing.new_key(plan.signer_key, plan.signer)
-        self.library = Library(config.library)
+        self._signer = signing.new_key(plan.signer_key, plan.signer)
+        self.library = Library(self._config.library)
         if self.options.has_boards:
-            modules = module_folders(BUILD / "library")
+            modules = module_folders(_MODULES)
             if not modules:
                 raise QtrunkError(
                     "no cipher module is built: run `make setup`, or use --engine cpu"
                 )
             for module in modules:
-                self.library.add(signing.sign(Bundle.read(module), key))
+                self.library.add(self.signed_module(module.name))
 
     def _secure_first_link(self) -> None:
-        for node in NODES:
+        for node in self.options.nodes:
             enrolled = self.api.post("/v1/nodes", {"name": node, "address": self.plan.apis[node]})
             if enrolled["state"] != "up":
                 raise QtrunkError(enrolled["reason"])
-        link = self.api.post("/v1/links", {"id": FIRST_LINK, "nodes": PAIRS[0]})
+        link = self.api.post("/v1/links", {"nodes": self.options.pairs[0]})
         deadline = time.monotonic() + START_TIMEOUT_S
         while link["state"] != "secured":
             for part in self.parts.values():
                 if not part.running:
                     raise QtrunkError(f"{part.name} stopped: {part.last_words()}")
             if time.monotonic() > deadline:
-                raise QtrunkError(f"link {FIRST_LINK} stays {link['state']}: {link['reason']}")
+                raise QtrunkError(f"link {link['id']} stays {link['state']}: {link['reason']}")
             time.sleep(0.02)
-            link = self.api.get(f"/v1/links/{FIRST_LINK}")
+            link = self.api.get(f"/v1/links/{link['id']}")
 
     def _stop_parts(self) -> None:
         (self.folder / lab_folder.DESCRIPTION).unlink(missing_ok=True)

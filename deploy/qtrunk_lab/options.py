@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 NODES = ("alice", "bob", "carol")
@@ -9,10 +10,6 @@ NODES = ("alice", "bob", "carol")
 PAIRS = (("alice", "bob"), ("alice", "carol"), ("bob", "carol"))
 FIRST_LINK = "alice-bob"
 ENGINES = ("rtl", "cpu")
-
-
-def peers_of(node: str) -> list[str]:
-    return [peer for peer in NODES if peer != node]
 
 
 @dataclass(frozen=True)
@@ -29,13 +26,23 @@ class Options:
     """Nodes that allow `xor` and `plain`."""
     agent_tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By node: tables that replace those of its agent's configuration file."""
+    pairs: tuple[tuple[str, str], ...] = PAIRS
+    topology: Path | None = None
+    """The emulator's network, with an SAE named as each node. Only the ring needs none."""
+
+    @property
+    def nodes(self) -> list[str]:
+        return list(dict.fromkeys(node for pair in self.pairs for node in pair))
+
+    def peers_of(self, node: str) -> list[str]:
+        return [peer for pair in self.pairs if node in pair for peer in pair if peer != node]
 
     def engine_of(self, node: str) -> str:
         return self.node_engines.get(node, self.engine)
 
     @property
     def has_boards(self) -> bool:
-        return "rtl" in map(self.engine_of, NODES)
+        return "rtl" in map(self.engine_of, self.nodes)
 
     @property
     def generates_traffic(self) -> bool:

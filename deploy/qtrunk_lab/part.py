@@ -62,7 +62,9 @@ class Part:
 
     def await_ready(self) -> str:
         assert self._process is not None and self._process.stdout is not None
-        if not select.select([self._process.stdout], [], [], START_TIMEOUT_S)[0]:
+        output = select.poll()
+        output.register(self._process.stdout, select.POLLIN)
+        if not output.poll(1000 * START_TIMEOUT_S):
             raise QtrunkError(f"{self.name} did not start within {START_TIMEOUT_S:.0f} s")
         line = self._process.stdout.readline().decode()
         if not line:

@@ -8,7 +8,7 @@ import tomli_w
 
 from qtrunk.pki import Authority, Credentials
 from qtrunk_lab.hosts import Hosts
-from qtrunk_lab.options import NODES, PAIRS, Options, peers_of
+from qtrunk_lab.options import Options
 from qtrunk_lab.ports import HOST, reserve_address
 from qtrunk_qkd.ready import Ready
 
@@ -34,9 +34,11 @@ class Plan:
         self._options = options
         self._hosts = hosts
         self.faces = {face: reserve_address(stack) for face in ("rest", "grpc", "netconf")}
-        self.apis = {node: reserve_address(stack) for node in NODES}
-        self._channels = {pair: reserve_address(stack) for pair in PAIRS}
-        self._lines = {(n, peer): reserve_address(stack) for n in NODES for peer in peers_of(n)}
+        self.apis = {node: reserve_address(stack) for node in options.nodes}
+        self._channels = {pair: reserve_address(stack) for pair in options.pairs}
+        self._lines = {
+            end: reserve_address(stack) for pair in options.pairs for end in (pair, pair[::-1])
+        }
         self._peer_ca, self._control_ca, self.operators_ca = (
             Authority.create(folder / "pki" / trust, f"qtrunk lab {trust} CA")
             for trust in ("peers", "control", "operators")
@@ -80,7 +82,7 @@ class Plan:
             "kme": {"url": sae.kme, "sae_id": sae.sae_id, **_tls(sae.credentials)},
             "library": {"signers": [str(self.signer)]},
             "policy": policy,
-            "line": [self._line(node, peer, network) for peer in peers_of(node)],
+            "line": [self._line(node, peer, network) for peer in self._options.peers_of(node)],
             **self._options.agent_tables.get(node, {}),
         }
         self.agent_file(node).write_text(tomli_w.dumps(tables))

@@ -16,7 +16,7 @@ from pydantic import (
 
 from qtrunk.validation import Address, Name
 
-MAX_SECONDS = 365 * 86400
+MAX_SECONDS = 30 * 86400
 
 
 def _whole(value: object) -> object:
@@ -56,7 +56,7 @@ class LinkSettings(Request):
     """A cap on key use: rotations by time, bytes or `auto` come no closer than this."""
     key_reserve: Annotated[float, Field(ge=0, le=0.99)] = 0.2
     """The part of the link's share of the key rate that `auto` leaves unused."""
-    max_key_age_s: Annotated[float, Field(gt=0, le=MAX_SECONDS)] = 3600.0
+    max_key_age_s: Annotated[float, Field(ge=1, le=MAX_SECONDS)] = 3600.0
     """How long a QKD key may serve when no other comes."""
     continue_without_qkd: bool = False
     """Past that age, go on with keys from the peer channel alone, instead of blocking."""

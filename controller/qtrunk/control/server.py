@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import resource
 import signal
 import socket
 import ssl
@@ -24,6 +25,9 @@ _GRACE_S = 2
 
 async def serve(config: Config) -> None:
     """Prints `ready` once every face listens."""
+    # Each node takes a socket, and the usual soft limit is 1,024 files.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -1,0 +1,16 @@
+import click
+
+from qtrunk_lab.bench import changes, faces, fleet, start
+
+BENCHMARKS = {"start": start, "changes": changes, "faces": faces, "fleet": fleet}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+def main(names: tuple[str, ...]) -> None:
+    """Runs the named benchmarks, or all. They need a quiet machine."""
+    for name in names or BENCHMARKS:
+        BENCHMARKS[name].run()
+
+
+main()

@@ -1,0 +1,138 @@
+"""The time of a read, a change of AES variant and a rotation, through each face of the controller.
+
+The clients are as thin as can be, and each keeps one connection, so that the time is the server's.
+"""
+
+import http.client
+import json
+import socket
+import ssl
+import statistics
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from qtrunk.control.netconf.wire import BASE
+from qtrunk.generated import controller_pb2 as pb
+from qtrunk.generated.controller_pb2_grpc import ControllerStub
+from qtrunk.pki import Credentials
+from qtrunk.validation import split_address
+from qtrunk_lab.bench.measure import report, temporary_lab, timed
+from qtrunk_lab.lab import Lab
+from qtrunk_lab.options import FIRST_LINK, Options
+
+ROUNDS = 500
+VARIANTS = ("aes-128-gcm", "aes-256-gcm")
+
+
+class _Face(Protocol):
+    def read(self) -> None: ...
+
+    def change(self, cipher: str) -> None: ...
+
+    def rotate(self) -> None: ...
+
+
+class _Rest:
+    def __init__(self, lab: Lab, stack: ExitStack) -> None:
+        context = ssl.create_default_context(cafile=lab.description["ca"])
+        connection = http.client.HTTPSConnection(lab.plan.faces["rest"], context=context)
+        self._connection = stack.enter_context(closing(connection))
+        self._headers = {"Authorization": f"Bearer {lab.description['token']}"}
+
+    def _call(self, method: str, action: str = "", body: str | None = None) -> None:
+        self._connection.request(method, f"/v1/links/{FIRST_LINK}{action}", body, self._headers)
+        reply = self._connection.getresponse().read()
+        assert b'"secured"' in reply, reply
+
+    def read(self) -> None:
+        self._call("GET")
+
+    def change(self, cipher: str) -> None:
+        self._call("PATCH", body=json.dumps({"cipher": cipher}))
+
+    def rotate(self) -> None:
+        self._call("POST", "/rotate")
+
+
+class _Grpc:
+    def __init__(self, lab: Lab, stack: ExitStack) -> None:
+        self._stub = ControllerStub(stack.enter_context(lab.grpc_channel()))
+        self._token = (("authorization", f"Bearer {lab.description['token']}"),)
+
+    def read(self) -> None:
+        self._stub.GetLink(pb.Id(id=FIRST_LINK), metadata=self._token)
+
+    def change(self, cipher: str) -> None:
+        change = pb.LinkChange(id=FIRST_LINK, settings=pb.LinkSettings(cipher=cipher))
+        self._stub.ChangeLink(change, metadata=self._token)
+
+    def rotate(self) -> None:
+        self._stub.RotateKey(pb.Id(id=FIRST_LINK), metadata=self._token)
+
+
+class _Netconf:
+    _MODEL = 'xmlns="urn:qtrunk:controller"'
+
+    def __init__(self, lab: Lab, stack: ExitStack) -> None:
+        files = (Path(lab.description[name]) for name in ("client_cert", "client_key", "ca"))
+        address = split_address(lab.description["netconf"])
+        self._socket = stack.enter_context(
+            Credentials(*files)
+            .client_context()
+            .wrap_socket(socket.create_connection(address), server_hostname=address[0])
+        )
+        self._receive()
+        capability = "<capability>urn:ietf:params:netconf:base:1.0</capability>"
+        self._send(f'<hello xmlns="{BASE}"><capabilities>{capability}</capabilities></hello>')
+
+    def _send(self, message: str) -> None:
+        self._socket.sendall(f"{message}]]>]]>".encode())
+
+    def _receive(self) -> bytes:
+        message = b""
+        while not message.endswith(b"]]>]]>"):
+            piece = self._socket.recv(1 << 16)
+            assert piece, "the controller ended the session"
+            message += piece
+        return message
+
+    def _call(self, operation: str) -> None:
+        self._send(f'<rpc xmlns="{BASE}" message-id="1">{operation}</rpc>')
+        reply = self._receive()
+        assert b">secured<" in reply, reply
+
+    def read(self) -> None:
+        link = f"<links {self._MODEL}><link><id>{FIRST_LINK}</id></link></links>"
+        self._call(f"<get><filter>{link}</filter></get>")
+
+    def change(self, cipher: str) -> None:
+        inputs = f"<link>{FIRST_LINK}</link><cipher>{cipher}</cipher>"
+        self._call(f"<change-cipher {self._MODEL}>{inputs}</change-cipher>")
+
+    def rotate(self) -> None:
+        self._call(f"<rotate {self._MODEL}><link>{FIRST_LINK}</link></rotate>")
+
+
+def _row(name: str, face: _Face) -> list[str | float]:
+    rounds = [
+        (timed(face.read), timed(partial(face.change, VARIANTS[count % 2])), timed(face.rotate))
+        for count in range(ROUNDS)
+    ]
+    read, change, rotate = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
+    return [name, read, change, rotate, change / read, rotate / read]
+
+
+def run() -> None:
+    with temporary_lab(Options(engine="cpu", key_rate=1e7)) as lab, ExitStack() as stack:
+        rows = [
+            _row("REST", _Rest(lab, stack)),
+            _row("gRPC", _Grpc(lab, stack)),
+            _row("NETCONF", _Netconf(lab, stack)),
+        ]
+    report(
+        f"Until both ends send with it, cpu engine, under traffic: measured ms, median of {ROUNDS}",
+        ("face", "read", "change", "rotate", "change / read", "rotate / read"),
+        rows,
+    )
