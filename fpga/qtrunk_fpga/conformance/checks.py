@@ -217,13 +217,15 @@ async def throughput(top: Any) -> None:
             made[number, size] = bench.vector(keys[number], size)
         return made[number, size]
 
-    async def offer(sizes: Sequence[int], traffic: str, steady: bool, churn: bool = False) -> int:
+    async def offer(
+        sizes: Sequence[int], traffic: str, steady: bool, churn: bool = False, full: bool = False
+    ) -> int:
         # Long enough for the first half to fill every lane and buffer.
         latency = await _latency(bench, vector(0, max(sizes)), 0)
         cycles = max(STEADY_CYCLES, 5 * latency)
         numbers = (n % len(keys) for n in count())
         timed = line_rate.schedule(
-            (Cell(vector(n, size), n) for n, size in zip(numbers, cycle(sizes))), cycles
+            (Cell(vector(n, size), n) for n, size in zip(numbers, cycle(sizes))), cycles, full
         )
         both = timed, [replace(cell) for cell in timed]
         await bench.run(*both, churn=churn)
@@ -241,6 +243,8 @@ async def throughput(top: Any) -> None:
         await offer(sizes, f"with payloads of {sorted(set(sizes))} bytes", steady=True)
         for sizes in line_rate.PATTERNS
     ]
+    for size in line_rate.FULL_SIZES:
+        await offer([size], f"with full cells of {size} bytes", steady=True, full=True)
     rekeyed = await offer(line_rate.PATTERNS[1], "while keys load", steady=False, churn=True)
     if rekeyed > delays[1] + slot.CELL_INTERVAL_CYCLES:
         raise Violation(f"loading a key held up other cells for {rekeyed - delays[1]} cycles")

@@ -9,6 +9,7 @@ CLOCK_HZ = 322_265_625
 LINE_BYTES_PER_CYCLE = 100e9 / 8 / CLOCK_HZ
 CELL_OVERHEAD_BYTES = 28 + 16 + 4 + 20  # header, tag, FCS, preamble and gap
 MIN_PAYLOAD_BYTES = 48
+LOWEST_CELL_LIMIT_PAYLOAD_BYTES = 1200 - 48
 
 # A module may leave this much waiting at its input: a quarter of the receiver's buffer.
 BACKLOG_BYTES = 32 << 10
@@ -39,19 +40,24 @@ PATTERNS: list[Sequence[int]] = [
 ]
 
 
-def schedule(cells: Iterable[Cell], cycles: int) -> list[Cell]:
+# Full cells do not wait for the interval, so a low limit on their size makes them the most frequent.
+FULL_SIZES = [LOWEST_CELL_LIMIT_PAYLOAD_BYTES, _just_over_a_beat(LOWEST_CELL_LIMIT_PAYLOAD_BYTES)]
+
+
+def schedule(cells: Iterable[Cell], cycles: int, full: bool) -> list[Cell]:
     """Gives cells their times until `cycles` are filled.
 
-    Cells end no closer than CellIntervalCycles, and catch up with the line afterwards at a beat
-    per cycle, by at most the time of the largest cell.
+    Unless they are `full`, cells end no closer than CellIntervalCycles. They catch up with the line
+    afterwards at a beat per cycle, by at most the time of the largest cell.
     """
+    interval = 0 if full else slot.CELL_INTERVAL_CYCLES
     credit = (_LARGEST + CELL_OVERHEAD_BYTES) / LINE_BYTES_PER_CYCLE
     timed = []
     line = end = 0.0
     for cell in cells:
         line += (len(cell.vector.plaintext) + CELL_OVERHEAD_BYTES) / LINE_BYTES_PER_CYCLE
         cell.due_from = end
-        end = max(line, end + max(slot.CELL_INTERVAL_CYCLES, len(cell.vector.beats[0]) + 2))
+        end = max(line, end + max(interval, len(cell.vector.beats[0]) + 2))
         cell.due_until = end
         line = max(line, end - credit)
         timed.append(cell)
