@@ -26,7 +26,11 @@ def main() -> None:
     top = load(*ALL_UDPS)
     shell.GENERATED.mkdir(parents=True, exist_ok=True)
     RegblockExporter().export(
-        top, str(shell.GENERATED), cpuif_cls=AXI4Lite_Cpuif_flattened, retime_read_response=True
+        top,
+        str(shell.GENERATED),
+        cpuif_cls=AXI4Lite_Cpuif_flattened,
+        retime_read_fanin=True,
+        retime_read_response=True,
     )
     MarkdownExporter().export(top, str(shell.GENERATED / "registers.md"))
     (shell.GENERATED / "qt_codes_pkg.sv").write_text("\n".join(codes_package(top)))

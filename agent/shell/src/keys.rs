@@ -90,7 +90,7 @@ pub fn install_for_test(
 }
 
 pub fn send_with(device: &Device, number: Number, lifetime: Duration) -> Result<()> {
-    let ticks = u32::try_from(lifetime.as_millis()).unwrap_or(u32::MAX);
+    let ticks = lifetime.as_millis().clamp(1, u32::MAX.into()) as u32;
     let send = command(key_action::SEND, Direction::Transmit, number);
     let [status] = device.exchange(&[
         SETTLED,

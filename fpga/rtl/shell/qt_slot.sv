@@ -65,12 +65,13 @@ module qt_slot
   for (genvar way = 0; way < 2; way++) begin : gen_direction
     stream_req_t request_q;
     logic ready, offered, returns, enters, leaves;
+    logic test_keyed_q;  // until then, the module may hold a key that a reset left behind
     logic [6:0] inside_q;
 
     assign ready = !request_q.beat.valid || rsp_i.stream[way].ready;
     assign ready_o[way] = ready && in_service_q;
-    assign test_ready_o[way] = ready && testing_q;
-    assign offered = testing_q ? test_valid_i[way] : in_service_q && valid_i[way];
+    assign test_ready_o[way] = ready && test_keyed_q;
+    assign offered = (test_keyed_q && test_valid_i[way]) || (in_service_q && valid_i[way]);
     assign returns = coupled_q && rsp_i.stream[way].beat.valid;
     assign req_o.stream[way] = request_q;
 
@@ -79,6 +80,8 @@ module qt_slot
     assign active[way] = offered || request_q.beat.valid || inside_q != '0;
 
     always_ff @(posedge clk_i) begin
+      test_keyed_q <= state_i == SlotStateTesting
+          && (test_keyed_q || (key_q.valid && key_q.direction == direction_e'(way)));
       if (ready && offered) begin : take
         header_t header;
         header = beat_i[way].data[$bits(header_t)-1:0];

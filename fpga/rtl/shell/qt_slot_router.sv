@@ -11,12 +11,11 @@ module qt_slot_router
     input logic               rst_i,
     input logic [Numbers-1:0] slot_of_i,
 
-    /* verilator lint_off UNUSEDSIGNAL */  // the beat itself goes straight to the slots
     input  beat_t beat_i,
-    /* verilator lint_on UNUSEDSIGNAL */
     output logic  ready_o,
 
-    output logic [Slots-1:0] slot_valid_o,  // for beat_i
+    output beat_t            slot_beat_o,
+    output logic [Slots-1:0] slot_valid_o,
     input  logic [Slots-1:0] slot_ready_i,
     input  beat_t            slot_beat_i [Slots],
 
@@ -26,19 +25,30 @@ module qt_slot_router
 
   localparam int unsigned CellsInside = 32;
 
-  logic slot_q, open, enters, leaves, unused_valid, unused_ready;
+  logic valid, ready, slot_q, wanted_slot, open, enters, leaves, unused_valid, unused_ready;
   logic [$clog2(CellsInside):0] inside_q, unused_level;
   cell_id_t id;
-  logic wanted_slot;
 
-  assign id = header_id(beat_i.data[$bits(header_t)-1:0]);
+  qt_spill #(.data_t(beat_t)) u_spill (
+      .clk_i,
+      .rst_i,
+      .valid_i(beat_i.valid),
+      .ready_o,
+      .data_i (beat_i),
+      .valid_o(valid),
+      .ready_i(ready),
+      .data_o (slot_beat_o)
+  );
+
+  assign id = header_id(slot_beat_o.data[$bits(header_t)-1:0]);
   assign wanted_slot = slot_of_i[id.number];
-  assign open = beat_i.kind != Header || (wanted_slot == slot_q && !inside_q[$clog2(CellsInside)]);
-  assign ready_o = open && slot_ready_i[slot_q];
-  assign slot_valid_o = Slots'(beat_i.valid && open) << slot_q;
+  assign open = slot_beat_o.kind != Header
+      || (wanted_slot == slot_q && !inside_q[$clog2(CellsInside)]);
+  assign ready = open && slot_ready_i[slot_q];
+  assign slot_valid_o = Slots'(valid && open) << slot_q;
 
   assign beat_o = slot_beat_i[slot_q];
-  assign enters = beat_i.valid && ready_o && beat_i.kind == Header;
+  assign enters = valid && ready && slot_beat_o.kind == Header;
   assign leaves = beat_o.valid && beat_o.kind == Trailer;
 
   // The identity is queued a cycle late, which no module's latency undercuts.
@@ -49,7 +59,7 @@ module qt_slot_router
     entered_q <= enters;
     entered_id_q <= id;
     inside_q <= inside_q + $bits(inside_q)'(entered_q) - $bits(inside_q)'(leaves);
-    if (beat_i.valid && beat_i.kind == Header && inside_q == '0) slot_q <= wanted_slot;
+    if (valid && slot_beat_o.kind == Header && inside_q == '0) slot_q <= wanted_slot;
     if (rst_i) {entered_q, inside_q, slot_q} <= '0;
   end
 

@@ -56,7 +56,7 @@ module qt_key_table
   /* verilator lint_on UNUSEDSIGNAL */
 
   phase_e phase_q;
-  logic wiping_q, finished, timed_out;
+  logic wiping_q, for_test_q, finished_q, timed_out_q, unstage_q;
   index_t job_q, commanded;
   logic [$clog2(KeyCycles):0] waited_q;
 
@@ -85,11 +85,12 @@ module qt_key_table
   assign stages = command_i.valid && command_i.action inside {KeyActionInstall, KeyActionTest};
 
   // The loader: one key at a time goes to a module, a staged one or the zeros that erase.
-  assign timed_out = phase_q != Idle && 32'(waited_q) > KeyCycles + 2 * RoundTripCycles;
-  assign finished = timed_out
-      || (phase_q == Expand && 32'(waited_q) >= RoundTripCycles && key_ready_i[key_slot_o]);
-
   always_ff @(posedge clk_i) begin
+    logic expired;
+    expired = 32'(waited_q) > KeyCycles + 2 * RoundTripCycles;
+    timed_out_q <= phase_q != Idle && !finished_q && expired;
+    finished_q <= phase_q != Idle && !finished_q && (expired
+        || (phase_q == Expand && 32'(waited_q) >= RoundTripCycles && key_ready_i[key_slot_o]));
     if (key_word_i.valid && !pending_q.valid) begin
       staged_q <= {key_word_i.word, staged_q[255:32]};
       if (32'(staged_words_q) != KeyWords) staged_words_q <= staged_words_q + 1'b1;
@@ -97,14 +98,15 @@ module qt_key_table
     if (stages && allowed_o) pending_q <= command_i;
     if (key_o.valid) key_o <= '0;
     if (phase_q != Idle) waited_q <= waited_q + 1'b1;
-    timed_out_o <= Slots'(timed_out) << key_slot_o;
+    timed_out_o <= Slots'(timed_out_q) << key_slot_o;
 
-    if (finished) begin
+    if (finished_q) begin
       phase_q <= Idle;
       if (!wiping_q) pending_q.valid <= 1'b0;
     end else if (phase_q == Idle) begin
       waited_q <= '0;
       wiping_q <= !pending_q.valid;
+      for_test_q <= pending_q.valid && pending_q.action == KeyActionTest;
       if (pending_q.valid) begin
         job_q <= {pending_q.direction, pending_q.action == KeyActionTest ? '0 : pending_q.number};
         key_slot_o <= pending_q.slot;
@@ -114,7 +116,7 @@ module qt_key_table
         end
       end
       if (pending_q.valid || |drained_q) phase_q <= Offer;
-    end else if (phase_q == Offer && key_ready_i[key_slot_o]) begin
+    end else if (phase_q == Offer && key_ready_i[key_slot_o] && !expired) begin
       key_o <= '{
           valid: 1'b1,
           direction: direction_e'(job_q[2]),
@@ -127,16 +129,17 @@ module qt_key_table
     end
 
     // A staged key serves one command, even one that is refused.
-    if (rst_i || (finished && !wiping_q) || (stages && !allowed_o && !pending_q.valid)) begin
-      {staged_q, staged_words_q} <= '0;
-    end
+    unstage_q <= rst_i || (finished_q && !wiping_q) || (stages && !allowed_o && !pending_q.valid);
+    if (stages || unstage_q) staged_words_q <= '0;
+    if (unstage_q) staged_q <= '0;
     if (rst_i) begin
       phase_q <= Idle;
-      {pending_q.valid, key_o, key_slot_o} <= '0;
+      {pending_q.valid, key_o, key_slot_o, finished_q, timed_out_q} <= '0;
     end
   end
 
   key_use_t [1:0] claim_q, release_q;
+  logic [Keys-1:0] quiet_q;  // for a cycle; the sender may open one more cell in that time
   logic [Keys-1:0] doomed_q;  // retired while it was loading
 
   always_ff @(posedge clk_i) begin
@@ -149,7 +152,7 @@ module qt_key_table
       claimed = claim_q[key/Numbers] == {1'b1, number_t'(key)};
       released = release_q[key/Numbers] == {1'b1, number_t'(key)};
       if (claimed != released) cells_q[key] <= cells_q[key] + (claimed ? 7'd1 : -7'd1);
-      drained_q[key] <= 1'b0;
+      {quiet_q[key], drained_q[key]} <= '0;
       commands = command_i.valid && commanded == index_t'(key);
       if (state_q[key] == KeyStateFree) begin
         doomed_q[key] <= 1'b0;
@@ -162,16 +165,18 @@ module qt_key_table
         retires = retire_i[key/Numbers][key%Numbers] || doomed_q[key]
             || (commands && command_i.action == KeyActionErase)
             || slot_state_i[slot_q[key]] != SlotStateReady;
-        loaded = finished && job_q == index_t'(key) && key_slot_o == slot_q[key];
+        loaded = finished_q && job_q == index_t'(key) && !for_test_q;
         case (state_q[key])
           KeyStateLoading: begin
             doomed_q[key] <= retires;
-            if (loaded) state_q[key] <= retires || timed_out ? KeyStateDraining : KeyStateLive;
+            if (loaded) state_q[key] <= retires || timed_out_q ? KeyStateDraining : KeyStateLive;
           end
           KeyStateLive: if (retires) state_q[key] <= KeyStateDraining;
           default:
           if (loaded && wiping_q) state_q[key] <= KeyStateFree;
-          else drained_q[key] <= cells_q[key] == '0 && !claimed;
+          else if (cells_q[key] == '0 && !claimed) begin
+            {quiet_q[key], drained_q[key]} <= {1'b1, quiet_q[key]};
+          end
         endcase
       end
       if (rst_i) begin

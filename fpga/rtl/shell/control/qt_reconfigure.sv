@@ -1,7 +1,8 @@
 // The state of both slots, and the way to the configuration port.
 //
-// A module goes isolated, loading, checking, isolated, resetting, testing, ready. Only a ready slot
-// takes a live key, only an isolated one is loaded, and the way back from ready erases its keys.
+// A module goes isolated, loading, checking, isolated, resetting, testing, resetting, ready. The
+// second reset leaves nothing of the test inside. Only a ready slot takes a live key, only an
+// isolated one is loaded, and the way back from ready erases its keys.
 module qt_reconfigure
   import qt_codes_pkg::*;
   import qt_shell_pkg::*;
@@ -24,10 +25,12 @@ module qt_reconfigure
   localparam int unsigned SettleCycles = 2 * qt_slot_pkg::ResetCycles;
 
   logic [$clog2(SettleCycles)-1:0] dwell_q[Slots];
+  logic [Slots-1:0] tested_q;
   logic starts;
 
-  assign starts = command_i.valid && command_i.action == SlotActionBeginLoad && state_o[command_i.slot]
-      inside {SlotStateIsolated, SlotStateLoading, SlotStateChecking, SlotStateFailed};
+  assign starts = command_i.valid && command_i.action == SlotActionBeginLoad
+      && state_o[command_i.slot]
+          inside {SlotStateIsolated, SlotStateLoading, SlotStateChecking, SlotStateFailed};
 
   always_ff @(posedge clk_i) begin
     config_o.start <= starts;
@@ -43,7 +46,10 @@ module qt_reconfigure
       dwell_q[slot] <= '0;
       unique case (state_o[slot])
         SlotStateIsolated:
-        if (mine && command_i.action == SlotActionTest) state_o[slot] <= SlotStateResetting;
+        if (mine && command_i.action == SlotActionTest) begin
+          state_o[slot]  <= SlotStateResetting;
+          tested_q[slot] <= 1'b0;
+        end
         SlotStateLoading:
         if (isolates || starts) state_o[slot] <= SlotStateFailed;
         else if (mine && command_i.action == SlotActionEndLoad) begin
@@ -56,11 +62,14 @@ module qt_reconfigure
         SlotStateFailed: ;
         SlotStateResetting:
         if (isolates) state_o[slot] <= SlotStateIsolated;
-        else if (&dwell_q[slot]) state_o[slot] <= SlotStateTesting;
+        else if (&dwell_q[slot]) state_o[slot] <= tested_q[slot] ? SlotStateReady : SlotStateTesting;
         else dwell_q[slot] <= dwell_q[slot] + 1'b1;
         SlotStateTesting:
         if (isolates) state_o[slot] <= SlotStateClosing;
-        else if (mine && command_i.action == SlotActionCommission) state_o[slot] <= SlotStateReady;
+        else if (mine && command_i.action == SlotActionCommission && !holds_keys_i[slot]) begin
+          state_o[slot]  <= SlotStateResetting;
+          tested_q[slot] <= 1'b1;
+        end
         SlotStateReady: if (isolates) state_o[slot] <= SlotStateClosing;
         SlotStateClosing:
         if (&dwell_q[slot]) state_o[slot] <= SlotStateIsolated;

@@ -54,7 +54,7 @@ module qt_receive
 
   logic ready, tag_valid, malformed;
   tag_t tag;
-  beat_t decrypted;
+  beat_t encrypted, decrypted;
   cell_id_t id;
 
   qt_deframer u_deframer (
@@ -65,7 +65,7 @@ module qt_receive
       .words_i    (cell_words),
       .data_i     (cell_data),
       .no_key_o   (faults_o.no_key[0]),
-      .beat_o     (slot_beat_o),
+      .beat_o     (encrypted),
       .ready_i    (ready),
       .tag_valid_o(tag_valid),
       .tag_o      (tag),
@@ -74,7 +74,7 @@ module qt_receive
   );
 
   qt_slot_router u_router (
-      .beat_i (slot_beat_o),
+      .beat_i (encrypted),
       .ready_o(ready),
       .beat_o (decrypted),
       .id_o   (id),

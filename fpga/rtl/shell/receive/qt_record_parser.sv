@@ -16,43 +16,57 @@ module qt_record_parser
     output segment_t segment_o
 );
 
-  // Positions count words from the beat's start. Padding ends at Never, past any cell's end.
+  // Positions count words from the beat's start. Padding gets one past any cell's end.
   typedef logic [12:0] position_t;
-  localparam position_t Never = 13'h1800;
+
+  logic valid, ready;
+  clear_beat_t beat;
+
+  qt_spill #(.data_t(clear_beat_t)) u_spill (
+      .clk_i,
+      .rst_i,
+      .valid_i,
+      .ready_o,
+      .data_i (beat_i),
+      .valid_o(valid),
+      .ready_i(ready),
+      .data_o (beat)
+  );
 
   // Stage 1: where a record would end, for each lane.
-  logic held_q, moves_on;
+  logic held_q, last_q, moves_on;
   clear_beat_t beat_q;
   position_t ends_q[BeatWords];
-  word_count_t words_q;
-  logic last_q;
+  logic [BeatWords-1:0] in_payload_q, stays_q;  // stays: the next header is in this beat too
 
-  assign ready_o = !held_q || moves_on;
+  assign ready = !held_q || moves_on;
 
   always_ff @(posedge clk_i) begin
-    if (ready_o) held_q <= valid_i;
-    if (ready_o && valid_i) begin
-      beat_q  <= beat_i;
-      last_q  <= 32'(beat_i.words_left) <= BeatWords;
-      words_q <= 32'(beat_i.words_left) < BeatWords ? beat_i.words_left[4:0] : 5'(BeatWords);
+    if (ready) held_q <= valid;
+    if (ready && valid) begin
+      beat_q <= beat;
+      last_q <= 32'(beat.words_left) <= BeatWords;
       for (int lane = 0; lane < BeatWords; lane++) begin : decode
         logic [15:0] bytes;
-        bytes = {beat_i.data[lane][23:16], beat_i.data[lane][31:24]};
-        if (bytes == '0 || bytes[15:14] != '0) ends_q[lane] <= Never;
-        else ends_q[lane] <= 13'((15'(bytes) + 15'(4 * lane + 7)) >> 2);
+        logic in_payload;
+        bytes = {beat.data[lane][23:16], beat.data[lane][31:24]};
+        in_payload = 32'(beat.words_left) > lane;
+        in_payload_q[lane] <= in_payload;
+        stays_q[lane] <= in_payload && bytes != '0 && int'(bytes) <= 4 * (14 - lane);
+        ends_q[lane] <= 13'((15'(bytes[13:0]) + 15'(4 * lane + 7)) >> 2);
+        if (bytes == '0 || bytes[15:14] != '0) ends_q[lane][12:11] <= '1;
       end
     end
     if (rst_i) held_q <= 1'b0;
   end
 
   // Stage 2: the loop.
-  logic in_record_q, at_start_q, stays;
+  logic in_record_q, at_start_q, carried_stays_q;
   logic [3:0] lane_q;
   position_t carried_end_q, record_end;
 
   assign record_end = in_record_q ? carried_end_q : ends_q[lane_q];
-  assign stays = record_end[12:4] == '0 && 5'(record_end[3:0]) < words_q;
-  assign moves_on = !stays;
+  assign moves_on = !(in_record_q ? carried_stays_q : stays_q[lane_q]);
 
   logic found_q, has_header_q, opens_cell_q;
   logic [3:0] header_lane_q;
@@ -60,7 +74,7 @@ module qt_record_parser
   clear_beat_t found_beat_q;
 
   always_ff @(posedge clk_i) begin
-    found_q <= held_q;
+    found_q <= held_q && (in_record_q || in_payload_q[lane_q]);
     if (held_q) begin
       has_header_q <= !in_record_q;
       opens_cell_q <= at_start_q;
@@ -71,8 +85,9 @@ module qt_record_parser
       at_start_q <= moves_on && last_q;
       in_record_q <= moves_on && !last_q && 32'(record_end) != BeatWords;
       carried_end_q <= record_end - 13'(BeatWords);
+      carried_stays_q <= record_end[12:4] == 9'd1;
       // A cell's first record follows the version word.
-      lane_q <= stays ? record_end[3:0] : 4'(last_q);
+      lane_q <= moves_on ? 4'(last_q) : record_end[3:0];
     end
     if (rst_i) {found_q, in_record_q, at_start_q, lane_q} <= {1'b0, 1'b0, 1'b1, 4'd1};
   end

@@ -15,49 +15,74 @@ module qt_checker
     output finding_t finding_o
 );
 
-  logic chosen, ended_q, corrupt_q, counting_q;
-  logic [10:0] index_q;
-  frame_bytes_t bytes_q, seen_bytes_q;
-  logic [31:0] serial_q, expected_q;
+  logic chosen;
 
   qt_sync u_sync (.clk_i, .level_i(chosen_i), .level_o(chosen));
 
+  // Stage 1: learn what the frame says it is.
+  client_beat_t beat_q;
+  logic watching_q;  // whole frames only
+  logic [10:0] next_index_q, index_q;
+  frame_bytes_t bytes_q;
+  logic [31:0] claimed_serial_q;
+
   always_ff @(posedge clk_i) begin
-    ended_q <= 1'b0;
+    beat_q.valid <= 1'b0;
     if (client_i.valid && client_ready_i) begin
-      index_q <= client_i.last ? '0 : index_q + 1'b1;
-      if (chosen) begin : compare
-        frame_bytes_t bytes;
-        logic [31:0] serial;
-        logic differs;
-        bytes = index_q == 11'd1 ? {client_i.data[53:48], client_i.data[63:56]} : bytes_q;
-        serial = index_q == 11'd2 ? swap32(client_i.data[31:0]) : serial_q;
-        differs = |((client_i.data ^ test_pattern(port_i, bytes, serial, index_q))
-            & keep_mask(client_i.keep));
-        {bytes_q, serial_q} <= {bytes, serial};
-        corrupt_q <= differs || client_i.error || (corrupt_q && index_q != '0);
-        seen_bytes_q <= {index_q, 3'b0} + frame_bytes_t'($countones(client_i.keep));
-        ended_q <= client_i.last;
+      next_index_q <= client_i.last ? '0 : next_index_q + 1'b1;
+      if (next_index_q == '0) watching_q <= chosen;
+      if (next_index_q == '0 ? chosen : watching_q) begin
+        {beat_q, index_q} <= {client_i, next_index_q};
+        if (next_index_q == 11'd1) bytes_q <= {client_i.data[53:48], client_i.data[63:56]};
+        if (next_index_q == 11'd2) claimed_serial_q <= swap32(client_i.data[31:0]);
       end
+    end
+    if (rst_i) {next_index_q, beat_q.valid} <= '0;
+  end
+
+  // Stage 2: compare it with that frame.
+  logic compared_q, first_q, last_q, misshapen_q;
+  logic [63:0] difference_q;
+  logic [31:0] beat_serial_q;
+
+  always_ff @(posedge clk_i) begin
+    compared_q <= beat_q.valid;
+    if (beat_q.valid) begin
+      difference_q <= (beat_q.data ^ test_pattern(port_i, bytes_q, claimed_serial_q, index_q))
+          & keep_mask(beat_q.keep);
+      misshapen_q <= beat_q.last && (beat_q.error || bytes_q < 14'd60
+          || index_q != 11'((bytes_q - 1'b1) >> 3) || beat_q.keep != last_keep(bytes_q[2:0]));
+      {first_q, last_q, beat_serial_q} <= {index_q == '0, beat_q.last, claimed_serial_q};
+    end
+  end
+
+  // Stage 3: sum up, and place it in the sequence.
+  logic ended_q, corrupt_q, counting_q;
+  logic [31:0] serial_q, expected_q;
+
+  always_ff @(posedge clk_i) begin
+    ended_q <= compared_q && last_q;
+    if (compared_q) begin
+      corrupt_q <= difference_q != '0 || misshapen_q || (corrupt_q && !first_q);
+      serial_q  <= beat_serial_q;
     end
 
     valid_o <= ended_q;
     if (ended_q) begin : judge
-      logic corrupt, in_sequence, reordered;
+      logic in_sequence, reordered;
       logic [31:0] ahead;
-      corrupt = corrupt_q || seen_bytes_q != bytes_q || bytes_q < 14'd60;
       ahead = serial_q - expected_q;
-      in_sequence = !corrupt && counting_q && serial_q != '0;  // zero: the far end started anew
+      in_sequence = !corrupt_q && counting_q && serial_q != '0;  // zero: the far end started anew
       reordered = in_sequence && ahead[31];
       finding_o <= '{
-          corrupt: corrupt,
+          corrupt: corrupt_q,
           reordered: reordered,
           lost: in_sequence && !reordered ? ahead : '0
       };
-      if (!corrupt && !reordered) {counting_q, expected_q} <= {1'b1, serial_q + 1'b1};
+      if (!corrupt_q && !reordered) {counting_q, expected_q} <= {1'b1, serial_q + 1'b1};
     end
     if (!chosen) counting_q <= 1'b0;
-    if (rst_i) {index_q, ended_q, valid_o, counting_q} <= '0;
+    if (rst_i) {ended_q, valid_o, counting_q} <= '0;
   end
 
 endmodule

@@ -38,21 +38,22 @@ module qt_cell_planner
   } state_e;
 
   state_e state_q, state_d;
-  logic mid_frame_q, announce_q, line_free, may_open;
+  logic mid_frame_q, announce_q, line_free, may_open, closed_q;
   logic [3:0] start_q;  // words of this row that the cell before took
-  cell_words_t limit_q, room_q, used_q;
+  cell_words_t limit_q, room_q;
   logic [$clog2(IdleTicks+1)-1:0] idle_ticks_q;
 
+  logic roomy_q;  // otherwise the room fits in six bits, which keeps the loop below short
   logic drops, copies, fits, must_close;
-  word_count_t wanted, taken, padding;
+  word_count_t wanted, taken;
 
   assign wanted = row_i.words - 5'(start_q);
-  assign fits = room_q >= 12'(wanted);
+  // A row that was begun in the cell before always meets a roomy cell.
+  assign fits = roomy_q || room_q[5:0] >= 6'(row_i.words);
   assign taken = fits ? wanted : room_q[4:0];
-  assign padding = 32'(used_q) < MinPayloadWords ? 5'(MinPayloadWords) - used_q[4:0] : '0;
   // A new record needs its header and a word of data.
-  assign must_close = mid_frame_q ? room_q == '0
-      : room_q < 12'd2 || key_i.switch_pending || !key_i.sending;
+  assign must_close = (!roomy_q && room_q[5:1] == '0 && !(mid_frame_q && room_q[0]))
+      || (!mid_frame_q && (key_i.switch_pending || !key_i.sending));
 
   assign between_frames_o = state_q == Idle && !mid_frame_q;
   assign drops = state_q == Idle && !key_i.sending && row_valid_i
@@ -67,27 +68,21 @@ module qt_cell_planner
     unique case (state_q)
       Idle:   if (opens_o) state_d = mid_frame_q ? Resume : Fill;
       Resume: state_d = Fill;
-      Fill:   if (must_close || (!row_valid_i && line_free && room_i)) state_d = Close;
+      Fill:   if (must_close || (!row_valid_i && line_free && !closed_q && room_i)) state_d = Close;
       Close:  state_d = Idle;
     endcase
   end
 
   always_ff @(posedge clk_i) begin
     state_q <= state_d;
+    limit_q <= cell_limit_bytes_i[13:2];
     if (32'(cell_limit_bytes_i) > MaxCellBytes) limit_q <= 12'(MaxCellBytes / 4);
-    else if (32'(cell_limit_bytes_i) < LowestCellLimitBytes) limit_q <= 12'(LowestCellLimitBytes / 4);
-    else limit_q <= cell_limit_bytes_i[13:2];
+    if (32'(cell_limit_bytes_i) < LowestCellLimitBytes) limit_q <= 12'(LowestCellLimitBytes / 4);
 
-    if (state_q == Idle) begin
-      room_q <= limit_q - 12'(FramingWords + 1);
-      used_q <= 12'd1;
-    end else if (state_q == Resume) begin
-      room_q <= room_q - 1'b1;
-      used_q <= used_q + 1'b1;
-    end else if (copies) begin
-      room_q <= fits ? room_q - 12'(wanted) : '0;
-      used_q <= used_q + 12'(taken);
-    end
+    roomy_q <= state_q == Idle || 32'(room_q) >= 2 * BeatWords;
+    if (state_q == Idle) room_q <= limit_q - 12'(FramingWords + 1);
+    else if (state_q == Resume) room_q <= room_q - 1'b1;
+    else if (copies) room_q <= fits ? room_q - 12'(wanted) : '0;
 
     if (drops || copies) begin
       mid_frame_q <= !(row_ready_o && row_i.last);
@@ -96,8 +91,7 @@ module qt_cell_planner
 
     if (opens_o) idle_ticks_q <= '0;
     else if (tick_i && !announce_q) idle_ticks_q <= idle_ticks_q + 1'b1;
-    announce_q <= key_i.switched && !opens_o
-        || !opens_o && (announce_q || 32'(idle_ticks_q) == IdleTicks);
+    announce_q <= !opens_o && (announce_q || key_i.switched || 32'(idle_ticks_q) == IdleTicks);
 
     read_o <= copies ? Ports'(1) << row_i.port : '0;
     advance_o <= row_ready_o ? Ports'(1) << row_i.port : '0;
@@ -113,6 +107,10 @@ module qt_cell_planner
   step_t draft_q;
   frame_bytes_t frame_bytes_q, room_bytes_q;
   logic starts_frame_q;
+  cell_words_t used_q;
+  word_count_t padding;
+
+  assign padding = 32'(used_q) < MinPayloadWords ? 5'(MinPayloadWords) - used_q[4:0] : '0;
 
   always_ff @(posedge clk_i) begin
     draft_q.valid <= (opens_o || copies || state_q inside {Resume, Close}) && !rst_i;
@@ -123,13 +121,15 @@ module qt_cell_planner
     draft_q.head <= VersionWord;
     draft_q.port <= row_i.port;
     draft_q.start <= state_q == Fill ? start_q : '0;
-    draft_q.count <= state_q == Fill ? taken : state_q == Close ? padding : 5'd1;
+    draft_q.count <= state_q == Fill ? taken : 5'd1;
     if (state_q == Idle) draft_q.id <= key_i.next;
     starts_frame_q <= !mid_frame_q;
     frame_bytes_q <= row_i.bytes_left - (mid_frame_q ? {8'b0, start_q, 2'b0} : 14'd4);
     room_bytes_q <= {room_q - 1'b1, 2'b0};
 
     step_o <= draft_q;
+    if (draft_q.closes) step_o.count <= padding;
+    if (draft_q.valid) used_q <= (draft_q.opens ? '0 : used_q) + 12'(draft_q.count);
     if (!draft_q.opens) begin
       step_o.head <= swap32(record_t'{
           port: 8'(draft_q.port),
@@ -142,11 +142,10 @@ module qt_cell_planner
     if (rst_i) step_o.valid <= 1'b0;
   end
 
-  logic closed_q;
   cell_words_t closed_words_q;
 
   always_ff @(posedge clk_i) begin
-    closed_q <= state_q == Close && !rst_i;
+    closed_q <= draft_q.closes && !rst_i;
     closed_words_q <= used_q + 12'(padding);
   end
 

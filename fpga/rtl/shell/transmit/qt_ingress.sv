@@ -64,16 +64,15 @@ module qt_ingress
 
   // Store rows, and settle each frame in the cycle of its possible spill.
   logic [RowBits:0] write_q, commit_q, freed, read_row;
-  logic spill_due_q, settle_q, overflowed_q, wants_row, has_room, report_ready;
+  logic spill_due_q, settle_q, overflowed_q, wants_row, has_room_q, report_ready;
   arrival_t ending_q, report;
   logic [15:0] unreported_q;  // drops that found the arrival queue full
 
   assign wants_row = row_full_q || spill_due_q;
-  assign has_room = write_q != {~freed[RowBits], freed[RowBits-1:0]};
 
   always_comb begin
     report = ending_q;
-    if (!settle_q || (report.fate == Stored && (overflowed_q || (wants_row && !has_room)))) begin
+    if (!settle_q || (report.fate == Stored && (overflowed_q || (wants_row && !has_room_q)))) begin
       report.fate = Overflowed;
     end
   end
@@ -81,13 +80,15 @@ module qt_ingress
   always_ff @(posedge client_clk_i) begin
     spill_due_q <= spills_q;
     settle_q <= ended_q;
+    // A row may be written while this is worked out.
+    has_room_q <= 32'($bits(freed)'(write_q - freed)) < IngressRows - 1;
     if (ended_q) begin
       ending_q.bytes <= bytes_q;
       if (32'(bytes_q) < MinFrameBytes || 32'(bytes_q) > MaxFrameBytes) ending_q.fate <= WrongSize;
       else ending_q.fate <= damaged_q ? Damaged : Stored;
     end
     if (wants_row) begin
-      if (has_room) write_q <= write_q + 1'b1;
+      if (has_room_q) write_q <= write_q + 1'b1;
       else overflowed_q <= 1'b1;
     end
     if (settle_q) begin
@@ -129,7 +130,7 @@ module qt_ingress
 
   qt_ram #(.data_t(words_t), .Depth(IngressRows)) u_ram (
       .write_clk_i(client_clk_i),
-      .write_i    (wants_row && has_room),
+      .write_i    (wants_row && has_room_q),
       .write_row_i(write_q[RowBits-1:0]),
       .data_i     (row_q),
       .read_clk_i (clk_i),

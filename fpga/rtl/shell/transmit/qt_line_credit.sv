@@ -20,11 +20,14 @@ module qt_line_credit
   // Closing takes a few cycles. Deciding that much early keeps the line from idling meanwhile.
   localparam int unsigned LeadCycles = 6;
 
-  logic [17:0] debt_q, cost_q;
+  logic [17:0] debt_q, cost_q, words;
   logic [$clog2(qt_slot_pkg::CellIntervalCycles)-1:0] interval_q;
 
+  assign words = 18'(payload_words_i);
+
   always_ff @(posedge clk_i) begin
-    cost_q <= closed_i ? 18'(PerWord * (32'(payload_words_i) + OverheadWords)) : '0;
+    // Times 33 as a shift and a sum, which would otherwise take a DSP.
+    cost_q <= closed_i ? 18'(PerWord * OverheadWords) + words + (words << 5) : '0;
     debt_q <= (32'(debt_q) > PerCycle ? debt_q - 18'(PerCycle) : '0) + cost_q;
     if (closed_i) interval_q <= '1;
     else if (interval_q != '0) interval_q <= interval_q - 1'b1;

@@ -43,8 +43,10 @@ module qt_mux
   logic frame_valid, between_frames, unused_ready;
   logic [$clog2(Depth):0] unused_level;
   frame_t frame;
+  logic row_valid_q, row_ready;
+  row_t row_q;
 
-  assign between_frames = !row_valid_o || (row_ready_i && row_o.last);
+  assign between_frames = !row_valid_q || (row_ready && row_q.last);
 
   qt_fifo #(.data_t(frame_t), .Depth(Depth)) u_order (
       .clk_i,
@@ -71,12 +73,23 @@ module qt_mux
 
   always_ff @(posedge clk_i) begin
     if (between_frames) begin
-      row_valid_o <= frame_valid;
-      if (frame_valid) row_o <= row_at(frame.port, frame.bytes);
-    end else if (row_ready_i) begin
-      row_o <= row_at(row_o.port, row_o.bytes_left - 14'd64);
+      row_valid_q <= frame_valid;
+      if (frame_valid) row_q <= row_at(frame.port, frame.bytes);
+    end else if (row_ready) begin
+      row_q <= row_at(row_q.port, row_q.bytes_left - 14'd64);
     end
-    if (rst_i) row_valid_o <= 1'b0;
+    if (rst_i) row_valid_q <= 1'b0;
   end
+
+  qt_spill #(.data_t(row_t)) u_spill (
+      .clk_i,
+      .rst_i,
+      .valid_i(row_valid_q),
+      .ready_o(row_ready),
+      .data_i (row_q),
+      .valid_o(row_valid_o),
+      .ready_i(row_ready_i),
+      .data_o (row_o)
+  );
 
 endmodule

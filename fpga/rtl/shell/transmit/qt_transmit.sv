@@ -71,7 +71,7 @@ module qt_transmit
   port_t seen_port;
   row_t row;
   step_t step;
-  beat_t encrypted;
+  beat_t clear, encrypted;
   cell_id_t id;
 
   qt_mux u_mux (
@@ -106,13 +106,13 @@ module qt_transmit
       .step_i (step),
       .rows_i (rows),
       .room_o (room),
-      .beat_o (slot_beat_o),
+      .beat_o (clear),
       .ready_i(ready),
       .*
   );
 
   qt_slot_router u_router (
-      .beat_i (slot_beat_o),
+      .beat_i (clear),
       .ready_o(ready),
       .beat_o (encrypted),
       .id_o   (id),
