@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use qtrunk_cpu::CpuEngine;
 use qtrunk_engine::{
     Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number, Result,
     line,
@@ -14,6 +15,7 @@ use crate::config::{EngineConfig, LineConfig};
 
 pub fn open(line: &LineConfig) -> Result<Arc<dyn Engine>> {
     Ok(match &line.engine {
+        EngineConfig::Cpu(config) => Arc::new(CpuEngine::start(config, line.cells)?),
         EngineConfig::Rtl { socket } => Arc::new(SimulatedBoard {
             socket: socket.clone(),
             cells: line.cells,

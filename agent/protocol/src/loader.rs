@@ -12,8 +12,10 @@ pub(crate) type Prepared = Result<(Ready, Preparation), Failure>;
 #[derive(Default)]
 pub(crate) struct Loader {
     job: Option<Job>,
-    /// The host is at work, perhaps still for a job that was given up.
-    running: bool,
+    /// The cipher that the host is at work on, perhaps for a job that was given up.
+    running: Option<String>,
+    /// A load for a change that then failed. Its times count for the change that succeeds.
+    unused: Option<(String, Preparation)>,
     pub outcome: Option<Prepared>,
 }
 
@@ -26,6 +28,21 @@ struct Job {
 }
 
 impl Loader {
+    pub fn note_use(&mut self, cipher: &str) {
+        self.unused.take_if(|(loaded, _)| loaded == cipher);
+    }
+
+    fn finish(&mut self, result: Result<Preparation, LoadError>) -> Result<Preparation, LoadError> {
+        let cipher = self.running.take().unwrap_or_default();
+        let times = result?;
+        if !times.load.is_zero() {
+            self.unused = Some((cipher, times));
+            return Ok(times);
+        }
+        let earlier = self.unused.as_ref().filter(|(loaded, _)| *loaded == cipher);
+        Ok(earlier.map_or(times, |&(_, times)| times))
+    }
+
     /// Says whether there was anything to give up.
     pub fn cancel(&mut self) -> bool {
         self.outcome.take().is_some() | self.job.take().is_some()
@@ -70,18 +87,18 @@ impl<H: Host> End<H> {
         let Some(not_before) = self.loader.job.as_ref().map(|job| job.not_before) else {
             return;
         };
-        if !self.loader.running
+        if self.loader.running.is_none()
             && self.due(not_before)
             && let Some(job) = &mut self.loader.job
         {
             job.started = true;
-            self.loader.running = true;
+            self.loader.running = Some(job.ready.link.settings.cipher.clone());
             self.host.load(&job.ready.link.settings.cipher);
         }
     }
 
     pub fn loaded(&mut self, result: Result<Preparation, LoadError>) -> Step {
-        self.loader.running = false;
+        let result = self.loader.finish(result);
         let Some(mut job) = self.loader.job.take_if(|job| job.started) else {
             return Ok(());
         };

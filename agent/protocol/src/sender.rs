@@ -95,6 +95,7 @@ impl<H: Host> End<H> {
             meter: None,
         });
         self.switches += 1;
+        self.loader.note_use(&settings.cipher);
         self.wear = None;
         self.checked_at = self.host.now();
         Ok(self.checked_at - start)

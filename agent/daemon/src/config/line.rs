@@ -35,12 +35,14 @@ pub enum Reach {
 
 pub enum EngineConfig {
     Rtl { socket: PathBuf },
+    Cpu(qtrunk_cpu::Config),
 }
 
 impl EngineConfig {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Rtl { .. } => "rtl",
+            Self::Cpu(_) => "cpu",
         }
     }
 
@@ -51,6 +53,7 @@ impl EngineConfig {
                 let socket = scope.folder.join(socket);
                 Ok(Self::Rtl { socket })
             }
+            Some("cpu") => from_table(field, table).map(Self::Cpu),
             _ => bail!("{field}.kind: must be \"cpu\" or \"rtl\""),
         }
     }
