@@ -20,6 +20,7 @@ pub fn ciphers() -> &'static [Cipher] {
     const MODULES: &[&str] = &[
         include_str!("../../../../bitstream-library/aes-gcm/module.toml"),
         include_str!("../../../../bitstream-library/camellia-gcm/module.toml"),
+        include_str!("../../../../bitstream-library/ascon/module.toml"),
         include_str!("../../../../bitstream-library/xor/module.toml"),
         include_str!("../../../../bitstream-library/plain/module.toml"),
     ];
