@@ -55,24 +55,25 @@ module qt_aes_key_expand
 
   always_ff @(posedge clk_i) begin
     if (busy_q) begin
-      automatic column_t newest = skipped_pairs_o[1] ? window_q[3]
-                                : skipped_pairs_o[0] ? window_q[5] : window_q[7];
       automatic column_t word = newest_q;
       if (position_q == 3'd0) word = next_row(substituted_q) ^ 32'(constant_q);
       if (position_q == 3'd4 && skipped_pairs_o == '0) word = substituted_q;
       word ^= window_q[0];
 
       round_key_o <= window_q[3:0];
-      newest_q <= newest;
-      for (int row = 0; row < 4; row++) substituted_q[8*row+:8] <= Sbox[newest[8*row+:8]];
+      for (int row = 0; row < 4; row++) substituted_q[8*row+:8] <= Sbox[newest_q[8*row+:8]];
       if (cycle_q[0]) begin
+        newest_q <= word;
         window_q <= {word, window_q[7:1]};
         if (skipped_pairs_o[0]) window_q[5] <= word;
         if (skipped_pairs_o[1]) window_q[3] <= word;
       end
+    end else if (start_i) begin
+      window_q <= key_i;
+      newest_q <= variant_i == Aes128 ? key_i[127:96]
+                : variant_i == Aes192 ? key_i[191:160] : key_i[255:224];
     end else begin
-      {round_key_o, newest_q, substituted_q} <= '0;
-      window_q <= start_i ? key_i : '0;
+      {window_q, newest_q, substituted_q, round_key_o} <= '0;
     end
   end
 

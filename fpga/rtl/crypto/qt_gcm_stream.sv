@@ -95,13 +95,16 @@ module qt_gcm_stream
   logic [1:0] number_q;
   beat_t crypted_q;  // all three kinds of beat
   logic [BeatBits-1:0] ciphertext_q;
+  logic [BeatBytes-1:0] used_q;
 
   always_ff @(posedge clk_i) begin
     crypted_q.valid <= beats_q[CipherCycles] && !reset_i;
+    used_q <= '0;
     if (beats_q[CipherCycles]) begin
       automatic logic [BeatBits-1:0] crypted = waited.data;
       if (waited.kind == Payload) crypted ^= {keystream_i[1:0], left_over_q};
       if (waited.kind == Header) tag_mask_q <= keystream_i[1];
+      if (waited.kind != Trailer) used_q <= ~({BeatBytes{1'b1}} << waited.bytes);
       left_over_q <= keystream_i[3:2];
       number_q <= waited.number;
       crypted_q.kind <= waited.kind;
@@ -125,6 +128,7 @@ module qt_gcm_stream
     .write_exponent_i,
     .write_power_i,
     .beat_i        ({crypted_q.valid, crypted_q.kind, crypted_q.bytes, ciphertext_q}),
+    .used_i        (used_q),
     .number_i      (number_q),
     .mask_i        (tag_mask_q),
     .valid_o       (tag_valid),

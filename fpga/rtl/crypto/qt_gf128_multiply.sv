@@ -8,15 +8,16 @@ module qt_gf128_multiply
   input  logic     clk_i,
   input  logic     step_i,
   input  logic     clear_i,  // fills the pipeline with zeros
-  input  element_t left_i [Products],
-  input  element_t addend_i,
+  input  element_t left_i[Products],
   input  factors_t right_i,
+  input  element_t addend_i,  // with the left factors
   output element_t sum_o
 );
 
   factors_t left_q;
   columns_t columns_q;
   element_t addend_q[2];
+  wide_t wide_q;
 
   qt_gf128_columns u_columns (
     .clk_i,
@@ -31,13 +32,15 @@ module qt_gf128_multiply
     if (clear_i) begin
       left_q <= '{default: '0};
       addend_q <= '{default: '0};
-      sum_o <= '0;
+      wide_q <= '0;
     end else if (step_i) begin
-      sum_o <= gather_columns(columns_q) ^ addend_q[1];
+      wide_q <= prepare(gather_columns(columns_q)) ^ {addend_q[1], 128'd0};
       for (int n = 0; n < Products; n++) left_q[n] <= spread(left_i[n]);
       addend_q[1] <= addend_q[0];
       addend_q[0] <= addend_i;
     end
   end
+
+  assign sum_o = reduce(wide_q);
 
 endmodule

@@ -8,6 +8,7 @@ package qt_gf128_pkg;
   // A block read as a big-endian number: bit 127 is the coefficient of x^0.
   typedef logic [127:0] element_t;
   localparam element_t One = {1'b1, 127'd0};
+  typedef logic [255:0] wide_t;  // a product, with x^0 in bit 255
 
   localparam int Digits = 16;
   localparam int Columns = 2 * Digits - 1;  // of a long multiplication
@@ -54,16 +55,21 @@ package qt_gf128_pkg;
     return 15'(nibbles[8:0]) ^ 15'(nibbles[17:9]) << 4 ^ 15'(nibbles[26:18]) << 8;
   endfunction
 
-  // Takes x^0 in bit 255 to x^255 in bit 0, modulo x^128 + x^7 + x^2 + x + 1.
-  function automatic element_t reduce(logic [255:0] wide);
-    element_t high = wide[127:0];
-    high[127:121] ^= {wide[0], 6'd0} ^ {wide[1:0], 5'd0} ^ wide[6:0];
-    return wide[255:128] ^ high ^ high >> 1 ^ high >> 2 ^ high >> 7;
+  // Reduction modulo x^128 + x^7 + x^2 + x + 1, in two steps that a register may separate. The
+  // highest seven terms would overflow once more, so the first step adds that in advance.
+  function automatic wide_t prepare(wide_t wide);
+    wide[127:121] ^= {wide[0], 6'd0} ^ {wide[1:0], 5'd0} ^ wide[6:0];
+    return wide;
   endfunction
 
-  function automatic element_t gather_columns(columns_t columns);
+  function automatic element_t reduce(wide_t prepared);
+    element_t high = prepared[127:0];
+    return prepared[255:128] ^ high ^ high >> 1 ^ high >> 2 ^ high >> 7;
+  endfunction
+
+  function automatic wide_t gather_columns(columns_t columns);
     /* verilator no_inline_task */
-    logic [255:0] wide;
+    wide_t wide;
     logic [7:0] carry = '0;
     for (int column = 0; column < Columns; column++) begin
       logic [14:0] product = gather(columns[column]);
@@ -71,7 +77,7 @@ package qt_gf128_pkg;
       carry = product[14:7];
     end
     wide[255:248] = carry;
-    return reduce(wide);
+    return wide;
   endfunction
 
 endpackage

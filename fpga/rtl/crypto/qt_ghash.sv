@@ -21,9 +21,11 @@ module qt_ghash
   input exponent_t  write_exponent_i,
   input spread_t    write_power_i,
 
-  input beat_t      beat_i,    // associated data and ciphertext; none for FinishCycles after a cell
-  input logic [1:0] number_i,  // with a Header
-  input block_t     mask_i,    // steady from the Trailer for LoopSteps + 1 cycles
+  // Associated data and ciphertext. No beat may follow a Trailer for FinishCycles.
+  input beat_t                beat_i,
+  input logic [BeatBytes-1:0] used_i,    // its bytes of data, in any cycle: none for a Trailer
+  input logic [1:0]           number_i,  // with a Header
+  input block_t               mask_i,    // steady from the Trailer for LoopSteps + 1 cycles
 
   output logic   valid_o,  // FinishCycles after the Trailer
   output block_t tag_o
@@ -53,13 +55,11 @@ module qt_ghash
   always_ff @(posedge clk_i) begin
     if (step) begin
       automatic logic trailer = beat_i.valid && beat_i.kind == Trailer;
-      automatic logic has_data = beat_i.valid && !trailer;
-      automatic logic [BeatBytes-1:0] used = has_data ? ~({BeatBytes{1'b1}} << beat_i.bytes) : '0;
-      automatic logic [2:0] count = used[48] ? 3'd4 : used[32] ? 3'd3
-                                  : used[16] || trailer ? 3'd2 : 3'(used[0]);
+      automatic logic [2:0] count = used_i[48] ? 3'd4 : used_i[32] ? 3'd3
+                                  : used_i[16] || trailer ? 3'd2 : 3'(used_i[0]);
 
       blocks_q <= beat_i.data;
-      for (int n = 0; n < BeatBytes; n++) if (!used[n]) blocks_q[8*n+:8] <= '0;
+      for (int n = 0; n < BeatBytes; n++) if (!used_i[n]) blocks_q[8*n+:8] <= '0;
       if (trailer) begin
         blocks_q[127:0] <= swap_bytes({64'({header_bytes_q, 3'd0}), 64'({payload_bytes_q, 3'd0})});
       end
@@ -68,7 +68,7 @@ module qt_ghash
         number_q <= number_i;
         header_bytes_q <= beat_i.bytes;
         payload_bytes_q <= '0;
-      end else if (has_data) begin
+      end else if (used_i[0]) begin
         payload_bytes_q <= payload_bytes_q + $bits(payload_bytes_q)'(beat_i.bytes);
       end
 

@@ -23,9 +23,9 @@ module qt_ghash_powers
 
   // One step of Horner's rule: product * x^8 + factor * digit.
   function automatic element_t multiply_add(element_t product, element_t factor, logic [7:0] digit);
-    logic [255:0] wide = {product, 128'd0} >> 8;
+    wide_t wide = {product, 128'd0} >> 8;
     for (int n = 0; n < 8; n++) wide ^= {factor & {128{digit[7-n]}}, 128'd0} >> n;
-    return reduce(wide);
+    return reduce(prepare(wide));
   endfunction
 
   always_ff @(posedge clk_i) begin
