@@ -5,10 +5,14 @@ from random import Random
 import pytest
 
 from qtrunk.errors import QtrunkError
+from qtrunk_fpga.conformance import slot
+from qtrunk_fpga.conformance.slot import Violation
 from qtrunk_fpga.module import MODULES, Module
-from qtrunk_fpga.synth import MAX_LEVELS, Area, Netlist, cells, synthesise
+from qtrunk_fpga.synth import Area, Netlist, budgets, cells, synthesise
+from qtrunk_fpga.synth.budgets import Figures
 from qtrunk_fpga.synth.circuit import Circuit
 from qtrunk_fpga.synth.flow import elaborate
+from qtrunk_fpga.synth.verify import verify
 
 # Seven one-LUT blocks in a row, of two kinds, beside one of each thing that stores or carries.
 SAMPLE = """
@@ -130,6 +134,44 @@ def test_camellia_round(mapped):
 
 def test_one_direction_of_gcm(mapped):
     netlist = mapped("qt_gcm_stream", "aes-gcm")
-    assert netlist.area.luts <= 16_600
-    assert netlist.area.block_rams == 0
-    assert netlist.levels <= MAX_LEVELS
+    assert netlist.area.luts <= 16_500
+    assert netlist.levels <= 4
+
+
+def test_the_netlist_check_notices_a_wrong_lut_and_a_kept_key(mapped):
+    module, netlist = Module.read(MODULES / "xor"), mapped("qt_cipher", "xor")
+    assert verify(module, netlist) > 0
+
+    # A register that remembers whether one key bit was ever set.
+    key_bit = netlist.ports["req_i"]["bits"][slot.REQ_KEY]
+    spare = max(netlist.nets) + 1
+    pins = {"CE": [key_bit], "D": ["1"], "R": netlist.ports["req_i"]["bits"][-1:], "Q": [spare]}
+    netlist.cells["spy"] = {"type": "FDRE", "parameters": {}, "connections": pins}
+    with pytest.raises(Violation, match="left a trace in 1 bits"):
+        verify(module, netlist)
+    del netlist.cells["spy"]
+
+    def driver(net, pin):
+        return next(c for c in netlist.cells.values() if c["connections"].get(pin) == net)
+
+    register = driver(netlist.ports["rsp_o"]["bits"][:1], "Q")
+    lut = driver(register["connections"]["D"], "O")["parameters"]
+    lut["INIT"] = lut["INIT"].translate(str.maketrans("01", "10"))
+    with pytest.raises(Violation, match="byte 0 of the payload is wrong"):
+        verify(module, netlist)
+
+
+def test_budgets():
+    def faults(**designs):
+        return list(budgets.faults({name.replace("_", "-"): it for name, it in designs.items()}))
+
+    aes, shell = Figures(Area(luts=108_800), 6), Figures(Area(luts=78_080, block_rams=950), 6)
+    assert not faults(aes_gcm=aes, shell=shell, ascon=Figures(Area(luts=7500), 6, 100))
+    for designs in (
+        {"aes_gcm": Figures(Area(luts=108_801), 6)},
+        {"ascon": Figures(Area(luts=7501), 6, 100)},
+        {"xor": Figures(Area(), 7)},
+        {"aes_gcm": aes, "shell": Figures(Area(luts=78_081), 6)},
+        {"aes_gcm": aes, "shell": Figures(Area(block_rams=951), 6)},
+    ):
+        assert len(faults(**designs)) == 1

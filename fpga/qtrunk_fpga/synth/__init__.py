@@ -1,8 +1,8 @@
 """Maps RTL to UltraScale cells with Yosys, and measures the netlist."""
 
+from qtrunk_fpga.synth.budgets import MAX_LEVELS
+from qtrunk_fpga.synth.cells import Area
 from qtrunk_fpga.synth.flow import synthesise
-from qtrunk_fpga.synth.netlist import Area, Netlist
+from qtrunk_fpga.synth.netlist import Netlist
 
 __all__ = ["MAX_LEVELS", "Area", "Netlist", "synthesise"]
-
-MAX_LEVELS = 6  # LUTs between registers, which stand in for timing at 322 MHz

@@ -14,8 +14,6 @@ from qtrunk.errors import QtrunkError
 from qtrunk_fpga.synth import cells
 from qtrunk_fpga.synth.cells import Area, Bit, Pins
 
-__all__ = ["Area", "LogicPath", "Netlist"]
-
 _INDEX = re.compile(r"\[\d+\]")
 _LEAF = re.compile(r"\.?\$.*|(\.\d+)+.*")  # what Yosys adds to the name of a block or memory
 
@@ -51,7 +49,9 @@ class Netlist:
 
     @property
     def nets(self) -> Iterator[int]:
-        return (bit for bit in self._names if isinstance(bit, int))
+        buses = [bits for cell in self.cells.values() for bits in cell["connections"].values()]
+        buses += [port["bits"] for port in self.ports.values()]
+        return (bit for bits in buses for bit in bits if isinstance(bit, int))
 
     @cached_property
     def area(self) -> Area:
