@@ -86,7 +86,7 @@ module qt_shell
   logic opens, between_frames, accepted, key_slot;
   key_use_t sent, receive_claim, receive_release;
   key_req_t key;
-  logic [Slots-1:0] key_ready, holds_keys, timed_out;
+  logic [Slots-1:0] key_ready, holds_keys, timed_out, hung;
 
   qt_keys #(.LastPn(LastPn)) u_keys (
       .key_word_i       (key_word),
@@ -114,7 +114,7 @@ module qt_shell
       .image_word_i(image_word),
       .state_o     (slot_state),
       .holds_keys_i(holds_keys),
-      .timed_out_i (timed_out),
+      .timed_out_i (timed_out | hung),
       .*
   );
 
@@ -134,6 +134,7 @@ module qt_shell
         .key_i        (key),
         .key_ready_o  (key_ready[slot]),
         .identity_o   (slot_identity[slot]),
+        .hung_o       (hung[slot]),
         .valid_i      ({decrypt_valid[slot], encrypt_valid[slot]}),
         .ready_o      ({decrypt_ready[slot], encrypt_ready[slot]}),
         .beat_i       ('{to_encrypt, to_decrypt}),

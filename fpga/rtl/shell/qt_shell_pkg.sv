@@ -8,6 +8,10 @@ package qt_shell_pkg;
   localparam int unsigned Counts = 32'(CountCycles) + 1;
   localparam int unsigned BeatWords = 16;
   localparam int unsigned IngressRows = 512;  // 32 KiB per port
+  localparam int unsigned HangCycles = 16384;  // a module that has work and is silent this long hangs
+
+  // No Header leaves a module. In its place, a slot ends a cell that must be thrown away.
+  localparam qt_slot_pkg::kind_e Abort = qt_slot_pkg::Header;
 
   typedef logic [BeatWords-1:0][31:0] words_t;
   typedef logic [4:0] word_count_t;  // within a beat: 0 to 16
@@ -119,10 +123,10 @@ package qt_shell_pkg;
     logic [31:0] amount;
   } count_t;
 
-  // One cycle each. Two places can find a cell malformed or without a key.
+  // One cycle each. Several places can find a cell malformed or without a key.
   typedef struct packed {
     logic       overflow;
-    logic [1:0] malformed;
+    logic [2:0] malformed;
     logic [1:0] no_key;
     logic       bad_tag;
     logic       replay;

@@ -1,11 +1,13 @@
 // The shell's side of one partition: a register each way, and the decoupler.
 //
 // While the partition is not coupled its outputs may be anything, and none of it gets past here.
+// A module that hangs is cut off too, and each of its cells is answered for it with an abort.
 // A slot under test exchanges beats with the test port alone; any other, with the datapath alone.
 module qt_slot
   import qt_codes_pkg::*;
   import qt_slot_pkg::*;
   import qt_line_pkg::*;
+  import qt_shell_pkg::*;
 (
     input logic        clk_i,
     input logic        rst_i,
@@ -15,6 +17,7 @@ module qt_slot
     input  key_req_t    key_i,
     output logic        key_ready_o,
     output logic [31:0] identity_o,
+    output logic        hung_o,
 
     // By direction.
     input  logic [1:0] valid_i,
@@ -35,7 +38,7 @@ module qt_slot
 );
 
   logic coupled_q, testing_q, in_service_q, resetting_q;
-  logic [1:0] active;
+  logic [1:0] active, timed_out;
   logic [$clog2(IdleCycles):0] linger_q;
   key_req_t key_q;
 
@@ -47,6 +50,7 @@ module qt_slot
     resetting_q <= state_i == SlotStateResetting;
     if (key_valid_i) key_q <= key_i;
     else if (key_q.valid || rst_i) key_q <= '0;
+    hung_o <= coupled_q && (hung_o || |timed_out);
     key_ready_o <= coupled_q && rsp_i.key_ready;
     identity_o <= coupled_q ? rsp_i.identity : '0;
 
@@ -64,20 +68,24 @@ module qt_slot
 
   for (genvar way = 0; way < 2; way++) begin : gen_direction
     stream_req_t request_q;
-    logic ready, offered, returns, enters, leaves;
+    logic ready, offered, returns, aborts, taken, leaves;
     logic test_keyed_q;  // until then, the module may hold a key that a reset left behind
-    logic [6:0] inside_q;
+    logic mid_cell_q;
+    logic [6:0] owed_q;  // cells that have gone in whole, and not come out
+    logic [$clog2(HangCycles):0] silence_q;
 
-    assign ready = !request_q.beat.valid || rsp_i.stream[way].ready;
+    assign ready = !request_q.beat.valid || rsp_i.stream[way].ready || hung_o;
     assign ready_o[way] = ready && in_service_q;
     assign test_ready_o[way] = ready && test_keyed_q;
     assign offered = (test_keyed_q && test_valid_i[way]) || (in_service_q && valid_i[way]);
-    assign returns = coupled_q && rsp_i.stream[way].beat.valid;
+    assign returns = coupled_q && !hung_o && rsp_i.stream[way].beat.valid;
+    assign aborts = hung_o && owed_q != '0 && !beat_o[way].valid && !request_q.pause;
+    assign timed_out[way] = silence_q[$clog2(HangCycles)];
     assign req_o.stream[way] = request_q;
 
-    assign enters = request_q.beat.valid && ready && request_q.beat.kind == Header;
-    assign leaves = (beat_o[way].valid || test_result_o[way]) && beat_o[way].kind == Trailer;
-    assign active[way] = offered || request_q.beat.valid || inside_q != '0;
+    assign taken = request_q.beat.valid && ready;
+    assign leaves = (beat_o[way].valid || test_result_o[way]) && beat_o[way].kind != Payload;
+    assign active[way] = offered || request_q.beat.valid || mid_cell_q || owed_q != '0;
 
     always_ff @(posedge clk_i) begin
       test_keyed_q <= state_i == SlotStateTesting
@@ -93,9 +101,15 @@ module qt_slot
       request_q.pause <= pause_i[way] && in_service_q;
 
       if (returns) beat_o[way] <= rsp_i.stream[way].beat;
-      beat_o[way].valid <= returns && in_service_q;
+      if (hung_o) beat_o[way].kind <= Abort;
+      beat_o[way].valid <= (returns || aborts) && in_service_q;
       test_result_o[way] <= returns && testing_q;
-      inside_q <= coupled_q ? inside_q + 7'(enters) - 7'(leaves) : '0;
+
+      if (taken) mid_cell_q <= request_q.beat.kind != Trailer;
+      owed_q <= owed_q + 7'(taken && request_q.beat.kind == Trailer) - 7'(leaves);
+      if (returns || request_q.pause || (ready && owed_q == '0)) silence_q <= '0;
+      else silence_q <= silence_q + 1'b1;
+      if (!coupled_q) {mid_cell_q, owed_q, silence_q} <= '0;
     end
   end
 

@@ -49,7 +49,7 @@ module qt_slot_router
 
   assign beat_o = slot_beat_i[slot_q];
   assign enters = valid && ready && slot_beat_o.kind == Header;
-  assign leaves = beat_o.valid && beat_o.kind == Trailer;
+  assign leaves = beat_o.valid && beat_o.kind != Payload;
 
   // The identity is queued a cycle late, which no module's latency undercuts.
   logic entered_q;

@@ -21,8 +21,8 @@ module qt_events
     return count_of(arrived_i.valid && fate_i == fate, arrived_i.port, amount);
   endfunction
 
-  function automatic count_t either(logic [1:0] events);
-    return count_of(|events, '0, &events ? 2 : 1);
+  function automatic count_t any(logic [2:0] events);
+    return count_of(|events, '0, $countones(events));
   endfunction
 
   assign counts_o[CountInFrames] = arrival(Stored);
@@ -39,8 +39,8 @@ module qt_events
   assign counts_o[CountSentBytes] = cell_sent_i;
   assign counts_o[CountAcceptedCells] = count_of(accepted_i);
   assign counts_o[CountCellsDroppedOverflow] = count_of(faults_i.overflow);
-  assign counts_o[CountCellsDroppedMalformed] = either(faults_i.malformed);
-  assign counts_o[CountCellsDroppedNoKey] = either(faults_i.no_key);
+  assign counts_o[CountCellsDroppedMalformed] = any(faults_i.malformed);
+  assign counts_o[CountCellsDroppedNoKey] = any(3'(faults_i.no_key));
   assign counts_o[CountCellsDroppedBadTag] = count_of(faults_i.bad_tag);
   assign counts_o[CountCellsDroppedReplay] = count_of(faults_i.replay);
   assign counts_o[CountBadRecords] = count_of(faults_i.bad_record);

@@ -18,6 +18,7 @@ module qt_deframer
     input  logic [Numbers-1:0] live_i,
     output key_use_t           claim_o,
     output logic               no_key_o,
+    output logic               unusable_o,  // dropped without a key, and malformed too
 
     output beat_t beat_o,
     input  logic  ready_i,
@@ -70,7 +71,8 @@ module qt_deframer
   end
 
   always_ff @(posedge clk_i) begin
-    no_key_o <= state_q == Look && valid_i && !live;
+    no_key_o <= state_q == Drop && valid_i && last_i && !malformed_i;
+    unusable_o <= state_q == Drop && valid_i && last_i && malformed_i;
     tag_valid_o <= 1'b0;
     if (valid_i && ready_o) carried_q <= data_i[BeatWords-1:HeaderWords];
     case (state_q)

@@ -65,6 +65,7 @@ module qt_receive
       .words_i    (cell_words),
       .data_i     (cell_data),
       .no_key_o   (faults_o.no_key[0]),
+      .unusable_o (faults_o.malformed[2]),
       .beat_o     (encrypted),
       .ready_i    (ready),
       .tag_valid_o(tag_valid),

@@ -53,7 +53,7 @@ module qt_verifier
   logic [$clog2(Depth):0] unused_summary_level;
 
   assign payload = beat_i.valid && beat_i.kind == Payload;
-  assign trailer = beat_i.valid && beat_i.kind == Trailer;
+  assign trailer = beat_i.valid && beat_i.kind != Payload;
 
   qt_fifo #(.data_t(claimed_t), .Depth(64)) u_tags (
       .clk_i,
@@ -93,7 +93,8 @@ module qt_verifier
     if (trailer) begin
       id_q <= id_i;
       malformed_q <= claimed.malformed;
-      authentic_q <= claimed_valid && claimed.tag == beat_i.data[$bits(tag_t)-1:0];
+      authentic_q <= beat_i.kind == Trailer && claimed_valid
+          && claimed.tag == beat_i.data[$bits(tag_t)-1:0];
       same_key_q <= receiving_i.valid && receiving_i.number == id_i.number;
       above_last_q <= id_i.pn > last_pn_q;
       above_zero_q <= id_i.pn != '0;

@@ -32,7 +32,7 @@ module qt_framer
   } entry_t;
 
   // Beats wait a cycle, so that the header can go ahead in the idle cycle between two cells.
-  logic in_cell_q, opens, valid_q, trailer_q;
+  logic in_cell_q, opens, valid_q, trailer_q, aborted_q;
   word_count_t words_q;
   words_t data_q, data;
 
@@ -41,9 +41,10 @@ module qt_framer
   always_ff @(posedge clk_i) begin
     valid_q <= beat_i.valid;
     if (beat_i.valid) begin
-      in_cell_q <= beat_i.kind != Trailer;
-      trailer_q <= beat_i.kind == Trailer;
-      words_q <= beat_i.kind == Trailer ? 5'(TagWords) : 5'(beat_i.bytes >> 2);
+      in_cell_q <= beat_i.kind == Payload;
+      trailer_q <= beat_i.kind != Payload;
+      aborted_q <= beat_i.kind != Trailer;
+      words_q <= beat_i.kind == Payload ? 5'(beat_i.bytes >> 2) : 5'(TagWords);
       data_q <= beat_i.data;
     end
     if (rst_i) {valid_q, in_cell_q} <= '0;
@@ -55,7 +56,9 @@ module qt_framer
   end
 
   entry_t framed, entry;
-  logic framed_valid, framed_first, unused_meta, unused_ready;
+  logic framed_valid, framed_first, framed_aborted, ends, unused_ready;
+
+  assign ends = framed_valid && framed.last;
 
   qt_word_packer u_words (
       .clk_i,
@@ -66,13 +69,13 @@ module qt_framer
       .start_i('0),
       .count_i(valid_q ? words_q : 5'(HeaderWords)),
       .data_i (data),
-      .meta_i (1'b0),
+      .meta_i (aborted_q),
       .valid_o(framed_valid),
       .first_o(framed_first),
       .last_o (framed.last),
       .count_o(framed.words),
       .data_o (framed.data),
-      .meta_o (unused_meta)
+      .meta_o (framed_aborted)
   );
 
   qt_commit_fifo #(.data_t(entry_t), .Depth(Depth)) u_cells (
@@ -81,8 +84,8 @@ module qt_framer
       .valid_i  (framed_valid),
       .ready_o  (unused_ready),
       .data_i   (framed),
-      .commit_i (framed_valid && framed.last),
-      .discard_i(1'b0),
+      .commit_i (ends),
+      .discard_i(ends && framed_aborted),
       .valid_o  (line_o.valid),
       .ready_i  (line_ready_i),
       .data_o   (entry),
@@ -99,7 +102,7 @@ module qt_framer
 
   always_ff @(posedge clk_i) begin
     pause_o <= 32'(level_o) > Depth - BeatsInFlight;
-    sent_q  <= framed_valid && framed.last;
+    sent_q  <= ends && !framed_aborted;
     if (framed_valid) cell_words_q <= (framed_first ? '0 : cell_words_q) + 12'(framed.words);
   end
 

@@ -119,7 +119,7 @@ module qt_transmit
       .*
   );
 
-  assign sent_o = '{valid: encrypted.valid && encrypted.kind == Trailer, number: id.number};
+  assign sent_o = '{valid: encrypted.valid && encrypted.kind != Payload, number: id.number};
 
   qt_framer u_framer (
       .beat_i (encrypted),
