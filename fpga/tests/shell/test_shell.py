@@ -1,0 +1,16 @@
+"""The whole shell, with real modules in its slots and every MAC on a clock of its own."""
+
+import pytest
+
+TOP = "qt_shell_bench"
+
+
+def test_lint(top):
+    top.lint()
+
+
+@pytest.mark.parametrize(
+    "checks", ["line", "records", "engines", "clients", "keys", "slots", "commands", "traffic"]
+)
+def test_shell(top, checks):
+    top.run(checks)
