@@ -3,14 +3,13 @@
 import pytest
 
 TOP = "qt_shell_bench"
+CHECKS = ["line", "records", "engines", "clients", "keys", "slots", "hangs", "commands", "traffic"]
 
 
 def test_lint(top):
     top.lint()
 
 
-@pytest.mark.parametrize(
-    "checks", ["line", "records", "engines", "clients", "keys", "slots", "commands", "traffic"]
-)
+@pytest.mark.parametrize("checks", CHECKS)
 def test_shell(top, checks):
     top.run(checks)

@@ -152,6 +152,14 @@ async def without_its_key_a_cell_is_dropped(dut):
 
 
 @check()
+async def a_malformed_cell_counts_as_that_whatever_its_number(dut):
+    shell, key = await start(dut, "xor")
+    cell = Key("xor", bytes(32), key.number ^ 1).seal(1, payload(size=100))
+    shell.line_in.put(cell, damaged=True)
+    assert await shell.receive(cell[:-1], cell[:80]) == ({}, {"cells_dropped_malformed": 3})
+
+
+@check()
 async def a_lost_cell_costs_only_the_frames_in_it(dut):
     shell, key = await start(dut)
     frames = some_frames(60, longest=400)

@@ -102,13 +102,15 @@ async def the_deframer_parts_header_payload_and_tag(dut, gaps, pressure):
     dut.deframer.live.value = 0b1011
     await rig.reset_with_data_queued(lambda: source.put(*map(line_beats, opaque_cells(9, 900))))
     cells = opaque_cells(300, 260) + opaque_cells(1, MAX_PAYLOAD, 0, shortest=MAX_PAYLOAD)
-    marked = [(cell, identity(cell)[0] != 2 and random.random() < 0.2) for cell in cells]
+    marked = [(cell, random.random() < 0.2) for cell in cells]
     source.put(*(line_beats(*entry) for entry in marked))
     await rig.drain()
     keyed = [(cell, malformed) for cell, malformed in marked if identity(cell)[0] != 2]
     assert list(map(header_and_payload, sink.take())) == [cell[:-TAG] for cell, _ in keyed]
     assert flat(tags.take()) == [CLAIM(malformed=bad, data=cell[-TAG:]) for cell, bad in keyed]
-    assert (rig.count("claims"), rig.count("no_key")) == (len(keyed), len(cells) - len(keyed))
+    keyless = [malformed for cell, malformed in marked if identity(cell)[0] == 2]
+    counts = [rig.count(name) for name in ("claims", "no_key", "unusable")]
+    assert counts == [len(keyed), keyless.count(False), keyless.count(True)]
 
 
 def cells_with_verdicts(number, longest):

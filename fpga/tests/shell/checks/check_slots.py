@@ -9,8 +9,6 @@ from line_format import audit, by_port, identity, pack
 from shell import Shell, frame, some_frames
 from streams import check
 
-from qtrunk_fpga.conformance.slot import KEY_CYCLES
-
 ZEROS = bytes(32)
 FREE = ["free"] * 4
 
@@ -73,16 +71,6 @@ async def passes_self_test(shell, slot, direction):
     return allowed and await results(shell) == texts[1] + known.tag
 
 
-async def carries_traffic(shell, slot, number=0):
-    """Sends frames out through a slot and back in, under a new key."""
-    key = await shell.start_sending(number, slot)
-    await shell.install("receive", number, slot, like=key)
-    frames = some_frames(20)
-    cells = await shell.transmit(frames)
-    assert by_port(audit(cells, [key])) == by_port(frames)
-    assert await shell.receive(*cells) == (by_port(frames), {"accepted_cells": len(cells)})
-
-
 @check()
 async def a_module_is_loaded_and_tested_while_the_other_slot_carries_traffic(dut):
     shell = await Shell.start(dut, "xor")
@@ -112,7 +100,7 @@ async def a_module_is_loaded_and_tested_while_the_other_slot_carries_traffic(dut
 
     assert by_port(audit(await shell.transmit(), [key])) == by_port(outbound)
     assert await shell.receive() == (by_port(inbound), {"accepted_cells": len(cells)})
-    await carries_traffic(shell, 1, number=1)
+    await shell.carries_traffic(1, number=1)
 
 
 @check()
@@ -174,7 +162,7 @@ async def after_a_failed_load_only_another_load_is_allowed(dut):
     await shell.slot_command(0, "commission")
     assert await shell.slot_state(0) == "isolated"
     await shell.commission(0)
-    await carries_traffic(shell, 0)
+    await shell.carries_traffic(0)
 
 
 @check()
@@ -207,41 +195,6 @@ async def isolating_a_slot_with_cells_in_flight_erases_its_keys_alone(dut):
 
     key = await shell.start_sending(2, slot=1)
     assert audit(await shell.transmit(outbound[:1]), [key]) == outbound[:1]
-
-
-@check()
-async def a_module_that_hangs_on_a_key_is_isolated(dut):
-    shell = await Shell.start(dut, "xor", "xor")
-    await shell.install("receive", 1, slot=1)
-    shell.slots[1].handle.deaf_to_keys.value = 1
-    await shell.stage(frame(32))
-    assert await shell.key_command("install", slot=1, wait=False)
-    await shell.cycles(KEY_CYCLES - 100)
-    assert await shell.slot_state(1) == "ready"
-    assert not await shell.send_with(0, wait=False)
-    await shell.cycles(3 * KEY_CYCLES)
-    await shell.registers.until("slot_status", 1, state="isolated")
-    assert await shell.key_states("transmit") == await shell.key_states("receive") == FREE
-    await carries_traffic(shell, 0)
-
-
-@check()
-async def a_module_that_hangs_on_a_cell_lets_nothing_pass_and_reset_recovers(dut):
-    shell = await Shell.start(dut, "xor", "xor")
-    key = await shell.start_sending(0, slot=1)
-    await shell.install("receive", 0, slot=1, like=key)
-    await shell.transmit()
-    shell.slots[1].stall("transmit", "receive")
-    shell.line_in.put(key.seal(1, pack(some_frames(5))[0]))
-    shell.offer(some_frames(20))
-    await shell.cycles(300)
-    await shell.slot_command(1, "isolate")
-    await shell.cycles(300)
-    assert not (await shell.registers.read("key_status")).sending
-    assert shell.line_out.take() == [] and shell.delivered() == {}
-    await shell.reset()
-    await shell.commission(0)
-    await carries_traffic(shell, 0)
 
 
 @check()
@@ -280,7 +233,7 @@ async def what_is_left_of_a_test_reaches_neither_the_line_nor_the_counters(dut):
                 assert shell.line_out.take() == [], (ending, direction, last_kind)
                 await shell.move_slot(0, "isolate", "isolated")
     await shell.commission(0)
-    await carries_traffic(shell, 0)
+    await shell.carries_traffic(0)
 
 
 @check()

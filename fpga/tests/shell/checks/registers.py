@@ -60,7 +60,7 @@ class Registers:
         values = {}
         for field, (low, width, names) in fields.items():
             code = word >> low & (1 << width) - 1
-            values[field] = {code: name for name, code in names.items()}[code] if names else code
+            values[field] = next((name for name in names or () if names[name] == code), code)
         return SimpleNamespace(**values)
 
     async def until(self, name, index=0, **wanted):

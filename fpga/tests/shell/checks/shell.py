@@ -7,7 +7,7 @@ import tempfile
 
 import cocotb
 from cocotb.triggers import RisingEdge
-from line_format import DESTINATION, PORTS, SOURCE, Key, by_port
+from line_format import DESTINATION, PORTS, SOURCE, Key, audit, by_port
 from registers import Registers, codes
 from streams import CLIENT_PS, CORE_PS, MacSink, MacSource, cycles, start_clock
 
@@ -47,6 +47,10 @@ def some_frames(number, longest=200, ports=range(PORTS)):
     return [(random.choice(ports), frame(random.randint(14, longest))) for _ in range(number)]
 
 
+def _mask(directions):
+    return sum(1 << codes("way")[way] for way in directions)
+
+
 class Partition:
     """A slot from the module's side. `keys` lists what it got: direction, number and bytes."""
 
@@ -56,9 +60,13 @@ class Partition:
         self.handle.model.value = 0
         self.handle.deaf_to_keys.value = 0
         self.stall()
+        self.mute()
 
     def stall(self, *directions):
-        self.handle.stalled.value = sum(1 << codes("way")[way] for way in directions)
+        self.handle.stalled.value = _mask(directions)
+
+    def mute(self, *directions):
+        self.handle.mute.value = _mask(directions)
 
     def hold(self, module):
         self.manifest, self.handle.clock_function.value, models = MODULES[module]
@@ -246,3 +254,12 @@ class Shell:
         self.offer(frames)
         await self.settle()
         return self.line_out.take()
+
+    async def carries_traffic(self, slot, number=0):
+        """Sends frames out through a slot and back in, under a new key."""
+        key = await self.start_sending(number, slot)
+        await self.install("receive", number, slot, like=key)
+        frames = some_frames(20)
+        cells = await self.transmit(frames)
+        assert by_port(audit(cells, [key])) == by_port(frames)
+        assert await self.receive(*cells) == (by_port(frames), {"accepted_cells": len(cells)})

@@ -19,6 +19,7 @@ module qt_partition
   longint model  /*verilator public_flat_rw*/ = 0;
   logic       deaf_to_keys  /*verilator public_flat_rw*/;
   logic [1:0] stalled  /*verilator public_flat_rw*/;  // by direction: takes no beat
+  logic [1:0] mute  /*verilator public_flat_rw*/;  // by direction: returns no beat
 
   logic         key_valid  /*verilator public_flat_rd*/;
   logic         key_direction  /*verilator public_flat_rd*/;
@@ -45,7 +46,10 @@ module qt_partition
     response = '0;
     if (model != 0) qt_partition_clock(clock_function, model, request, response);
     if (deaf_to_keys) response.key_ready = 1'b0;
-    for (int way = 0; way < 2; way++) if (stalled[way]) response.stream[way].ready = 1'b0;
+    for (int way = 0; way < 2; way++) begin
+      if (stalled[way]) response.stream[way].ready = 1'b0;
+      if (mute[way]) response.stream[way].beat.valid = 1'b0;
+    end
     {response_q, deaf_q, stalled_q} <= {response, deaf_to_keys, stalled};
     if (req_i.reset) noise_q <= {noise_q[$bits(slot_rsp_t)-33:0], $urandom};
   end

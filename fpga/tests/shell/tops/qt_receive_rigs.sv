@@ -27,9 +27,9 @@ module qt_deframer_rig
   import qt_slot_pkg::*;
   import qt_shell_pkg::*;
 ;
-  logic clk, rst, no_key;
+  logic clk, rst, no_key, unusable;
   logic [Numbers-1:0] live;
-  logic [31:0] no_key_q, claims_q;
+  logic [31:0] no_key_q, unusable_q, claims_q;
   key_use_t claim;
   beat_t beat;
 
@@ -40,7 +40,8 @@ module qt_deframer_rig
   qt_deframer u_deframer (
       .clk_i(clk), .rst_i(rst), .valid_i(in.tvalid), .ready_o(in.tready), .last_i(in.tlast),
       .malformed_i(in.tdata[517]), .words_i(in.tdata[516:512]), .data_i(in.tdata[511:0]),
-      .live_i(live), .claim_o(claim), .no_key_o(no_key), .beat_o(beat), .ready_i(out.tready),
+      .live_i(live), .claim_o(claim), .no_key_o(no_key), .unusable_o(unusable),
+      .beat_o(beat), .ready_i(out.tready),
       .tag_valid_o(tags.tvalid), .malformed_o(tags.tdata[128]), .tag_o(tags.tdata[127:0])
   );
 
@@ -48,6 +49,7 @@ module qt_deframer_rig
 
   always_ff @(posedge clk) begin
     no_key_q <= rst ? 0 : no_key_q + 32'(no_key);
+    unusable_q <= rst ? 0 : unusable_q + 32'(unusable);
     claims_q <= rst ? 0 : claims_q + 32'(claim.valid);
   end
 endmodule
