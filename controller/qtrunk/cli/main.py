@@ -12,6 +12,8 @@ from qtrunk.errors import QtrunkError
 
 # A module that exports its click command as `command`, or MODULE:NAME.
 SUBCOMMANDS: dict[str, str] = {
+    "doctor": "qtrunk.cli.doctor",
+    "init": "qtrunk.cli.init",
     "ciphers": "qtrunk.cli.network:ciphers",
     "completion": "qtrunk.cli.completion",
     "controller": "qtrunk.cli.controller",

@@ -46,6 +46,10 @@ class Nodes:
         self.returned = asyncio.Event()
         self.agents = {name: self._connect(name, address) for name, address in store.nodes.items()}
 
+    async def first_contact(self) -> None:
+        """Waits until each node has answered or failed to, which takes a few seconds at most."""
+        await asyncio.gather(*(agent.tried.wait() for agent in self.agents.values()))
+
     async def close(self) -> None:
         await asyncio.gather(*(agent.close() for agent in self.agents.values()))
 

@@ -38,6 +38,7 @@ async def serve(config: Config) -> None:
         work = asyncio.create_task(controller.run())
         work.add_done_callback(lambda _: stop.set())
         stack.push_async_callback(_end, work)
+        await controller.nodes.first_contact()
         await stack.enter_async_context(_rest(controller, config))
         tls, listen = config.tls.credentials, config.listen
         if listen.grpc is not None:

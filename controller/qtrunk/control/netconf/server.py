@@ -23,6 +23,9 @@ from qtrunk.validation import complaints, shown
 MAX_SESSIONS = 64
 HELLO_TIMEOUT_S = 30.0
 
+# ncclient reads this much each time its socket is ready, and stalls on a longer TLS record.
+_RECORD_BYTES = 4096
+
 _BASE_1_0 = "urn:ietf:params:netconf:base:1.0"
 _BASE_1_1 = "urn:ietf:params:netconf:base:1.1"
 
@@ -138,7 +141,9 @@ class _Server:
             except FramingError as error:
                 reply.append(_describe(RpcError("malformed-message", str(error))))
                 going_on = False
-            writer.write(wire.frame(reply, chunked=chunked))
+            framed = wire.frame(reply, chunked=chunked)
+            for start in range(0, len(framed), _RECORD_BYTES):
+                writer.write(framed[start : start + _RECORD_BYTES])
             await writer.drain()
 
     def _hello(self, caller: Caller) -> Element:

@@ -238,7 +238,8 @@ def _events(controller: Controller) -> APIRouter:
 
 _EVENT_STREAM: dict[int | str, dict[str, object]] = {
     200: {
-        "description": "Each message's data is one event, in JSON",
-        "content": {"text/event-stream": {"itemSchema": model.Event.model_json_schema()}},
+        "description": "Each message's data is an event in JSON: sequence, time, kind, subject, "
+        "message and caller",
+        "content": {"text/event-stream": {"schema": {"type": "string"}}},
     }
 }

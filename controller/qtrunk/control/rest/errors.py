@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ConfigDict
 from starlette.exceptions import HTTPException
+from starlette.routing import compile_path
 
 from qtrunk.control.model import Reply
 from qtrunk.control.problems import Invalid, Problem
@@ -82,4 +83,9 @@ def report_as_problems(app: FastAPI) -> None:
             status=error.status_code,
             detail=f"there is no call {shown(request.method)} {shown(request.scope['path'])}",
         )
-        return _response(details, {}, error.headers)
+        headers = dict(error.headers or {})
+        # Starlette would name only the methods of the path's first route.
+        for template, calls in app.openapi()["paths"].items():
+            if "Allow" in headers and compile_path(template)[0].match(request.scope["path"]):
+                headers["Allow"] = ", ".join(calls).upper()
+        return _response(details, {}, headers)
