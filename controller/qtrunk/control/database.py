@@ -1,7 +1,12 @@
 """Opens the controller's SQLite file and brings it to the present format."""
 
+import logging
 import os
 import sqlite3
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from qtrunk.errors import QtrunkError
@@ -51,6 +56,42 @@ def open_database(path: Path) -> sqlite3.Connection:
         database.close()
         raise QtrunkError(f"{path}: {error}") from None
     return database
+
+
+class LateFlush:
+    """For commits that do not wait for the disk, which takes longer than a change of cipher.
+
+    Such a commit outlives the process at once, and a power failure from one flush later.
+    """
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        _, _, path = database.execute("PRAGMA database_list").fetchone()
+        self._log = Path(f"{path}-wal")
+        self._due = threading.Event()
+        self._flusher = ThreadPoolExecutor(1)
+
+    @contextmanager
+    def commits(self) -> Iterator[None]:
+        self._database.execute("PRAGMA synchronous = NORMAL")
+        try:
+            yield
+        finally:
+            self._database.execute("PRAGMA synchronous = FULL")
+        if not self._due.is_set():
+            self._due.set()
+            self._flusher.submit(self._flush)
+
+    def _flush(self) -> None:
+        self._due.clear()
+        # This is the one step that NORMAL leaves out. SQLite holds no lock on this file.
+        try:
+            with self._log.open("rb") as log:
+                os.fdatasync(log.fileno())
+        except FileNotFoundError:
+            pass  # the database has been closed, which flushes it
+        except OSError as error:
+            logging.getLogger(__name__).error("cannot flush the database: %s", error)
 
 
 def _migrate(database: sqlite3.Connection) -> None:

@@ -30,6 +30,8 @@ from qtrunk.control.store import DesiredLink, Store
 from qtrunk.control.tokens import Caller
 from qtrunk.validation import check_name, shown
 
+SOUND_STRENGTH_BITS = 128
+
 
 class Links:
     def __init__(
@@ -160,6 +162,11 @@ class Links:
             # One request cannot both lower the minimum and go under the old one.
             minimum = max(before.min_strength_bits, link.settings.min_strength_bits)
             await self._check_policy(link, minimum)
+            # Were a power failure to undo the change, would the link still be protected?
+            safe_to_undo = changes.keys() == {"cipher"} and any(
+                held.name == before.cipher and held.strength_bits >= SOUND_STRENGTH_BITS
+                for held in self._nodes.ends(link.nodes)[0].line.ciphers
+            )
             applied = await self._reconciler.apply(
                 link, new_cipher=link.settings.cipher != before.cipher
             )
@@ -168,7 +175,7 @@ class Links:
             raise
         link = replace(self._desired(link_id), settings=link.settings)  # it may be zeroized by now
         if link.settings != before:
-            self._store.put_link(link)
+            self._store.put_link(link, flush_later=safe_to_undo)
             self._events.publish("link.changed", link_id, account, caller)
         return self._view.describe(link, applied)
 

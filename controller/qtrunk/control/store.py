@@ -2,9 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
+from qtrunk.control.database import LateFlush
 from qtrunk.control.model import LinkSettings
 from qtrunk.control.problems import StorageFailed
 
@@ -18,10 +19,11 @@ class DesiredLink:
 
 
 class Store:
-    """Answers from memory. A change is on disk before it shows there."""
+    """Answers from memory. A change is committed before it shows there."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self._late_flush = LateFlush(database)
         self.nodes: dict[str, str] = dict(database.execute("SELECT name, address FROM nodes"))
         self.links = {
             link_id: DesiredLink(
@@ -50,9 +52,9 @@ class Store:
         del self.nodes[name]
         self.removals = {removal for removal in self.removals if removal[1] != name}
 
-    def put_link(self, link: DesiredLink) -> None:
+    def put_link(self, link: DesiredLink, *, flush_later: bool = False) -> None:
         removals = [(link.id, node) for node in link.nodes]
-        with self._transaction() as database:
+        with self._transaction(flush_later) as database:
             database.execute(
                 "INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?)",
                 (link.id, *link.nodes, link.settings.model_dump_json(), link.zeroized),
@@ -76,9 +78,9 @@ class Store:
         self.removals.discard((link_id, node))
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, flush_later: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            with self._database:
+            with self._late_flush.commits() if flush_later else nullcontext(), self._database:
                 self._database.execute("BEGIN IMMEDIATE")
                 yield self._database
         except sqlite3.Error as error:

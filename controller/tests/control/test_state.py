@@ -1,5 +1,7 @@
 """What the controller stores and reads: its database, tokens and configuration file."""
 
+import os
+import queue
 import sqlite3
 from contextlib import closing
 
@@ -115,6 +117,16 @@ def test_the_store_reads_back_what_it_holds(database):
     again = Store(database)
     assert (again.nodes, again.links, again.removals) == (store.nodes, store.links, store.removals)
     assert (list(again.links), again.removals) == (["one"], {("two", "a")})
+
+
+def test_a_late_flush_comes_and_leaves_other_commits_waiting_for_theirs(database, monkeypatch):
+    store, flushed = Store(database), queue.SimpleQueue()
+    monkeypatch.setattr(os, "fdatasync", lambda file: flushed.put(os.readlink(f"/dev/fd/{file}")))
+    for name in "ab":
+        store.put_node(name, f"{name}:1")
+    store.put_link(DesiredLink("one", ("a", "b"), LinkSettings()), flush_later=True)
+    assert flushed.get(timeout=60).endswith("controller.db-wal")
+    assert database.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
 
 
 def test_what_cannot_be_written_does_not_show(database):
