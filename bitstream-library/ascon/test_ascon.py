@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 from qtrunk_fpga import conformance
+from qtrunk_fpga.module import Module
+from qtrunk_fpga.synth import MAX_LEVELS, Netlist, synthesise
 
 
 def test_conforms():
@@ -12,3 +14,13 @@ def test_conforms():
     assert report.bits_per_clock > 465
     if os.environ.get("QTRUNK_VECTORS"):
         assert report.vectors == 1089
+
+
+def test_one_direction_keeps_to_its_area(tmp_path):
+    sources, path = Module.read(Path(__file__).parent).sources, tmp_path / "netlist.json"
+    synthesise("qt_ascon_stream", sources, path, block_ram=True)
+    netlist = Netlist(path)
+
+    assert netlist.area.luts <= 23_000
+    assert netlist.area.block_rams <= 61
+    assert netlist.levels <= MAX_LEVELS

@@ -28,6 +28,7 @@ def _image(module: Module) -> bytes:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not image.exists():
             shutil.rmtree(work)
+            work.mkdir()
             compiled = verilate.build_module_image(module.sources, module.identity, work)
             write_atomically(image, compiled)
         return image.read_bytes()

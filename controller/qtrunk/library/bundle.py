@@ -95,7 +95,8 @@ class Bundle:
                 f"the image of module {manifest.name} is truncated: "
                 f"{len(self.image)} of {manifest.image.bytes} bytes"
             )
-        if hashlib.sha256(self.image).hexdigest() != manifest.image.sha256:
+        found = len(self.image), hashlib.sha256(self.image).hexdigest()
+        if found != (manifest.image.bytes, manifest.image.sha256):
             raise LibraryError(
                 f"the image of module {manifest.name} was altered: its digest is not the manifest's"
             )

@@ -12,7 +12,6 @@ from qtrunk_fpga.conformance.slot import Cell, Violation
 from qtrunk_fpga.conformance.stream import Key, Stream
 from qtrunk_fpga.module import Module
 
-STALL_CYCLES = 20_000
 SPARE_NUMBER = slot.NUMBERS - 1
 
 
@@ -35,7 +34,7 @@ class Driver:
         self._loading: tuple[Stream, int, Key] | None = None
         self._key_cycles = 0
         self._churn = False
-        self._searched_at = -1
+        self._searched_at: list[tuple[int, int]] = []
         self._now = 0
 
     async def reset(self) -> None:
@@ -62,7 +61,7 @@ class Driver:
             key = cipher.name, self.random.randbytes(cipher.key_bytes)
             return self.random.choice(self.streams), SPARE_NUMBER, key
         # What is wanted changes only as cells come and go.
-        state = hash(tuple((len(stream.waiting), len(stream.inside)) for stream in self.streams))
+        state = [(len(stream.waiting), len(stream.inside)) for stream in self.streams]
         if state != self._searched_at:
             for stream in sorted(self.streams, key=lambda stream: -len(stream.waiting)):
                 if wanted := stream.wanted_key():
@@ -115,9 +114,6 @@ class Driver:
         self._now += 1
         self._observe(await self._clock_in(request))
 
-    def _progress(self) -> int:
-        return sum(stream.progress for stream in self.streams)
-
     async def run(
         self,
         transmit: Sequence[Cell],
@@ -135,19 +131,12 @@ class Driver:
         """
         for stream, cells in zip(self.streams, (transmit, receive), strict=True):
             stream.start(cells, idle, pauses())
-        self._now, self._searched_at, self._churn = 0, -1, churn
-        progress = self._progress()
+        self._now, self._searched_at, self._churn = 0, [], churn
         a, b = self.streams
         while a.inside or a.waiting or b.inside or b.waiting:
             if self._now == cycles:
                 return
             await self.cycle()
-            if self._now % STALL_CYCLES == 0 and progress == (progress := self._progress()):
-                stuck = next(stream for stream in self.streams if stream.inside)
-                raise Violation(
-                    f"{slot.DIRECTIONS[stuck.direction]}: nothing moved for {STALL_CYCLES} "
-                    f"cycles, in {stuck.inside[0]}"
-                )
         self._churn = False
         for stream in self.streams:
             stream.start([], 0, repeat(False))

@@ -40,7 +40,7 @@ PATTERNS: list[Sequence[int]] = [
 ]
 
 
-# Full cells do not wait for the interval, so a low limit on their size makes them the most frequent.
+# Full cells do not wait for the interval, so those at the lowest size limit come most often.
 FULL_SIZES = [LOWEST_CELL_LIMIT_PAYLOAD_BYTES, _just_over_a_beat(LOWEST_CELL_LIMIT_PAYLOAD_BYTES)]
 
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from qtrunk_fpga.paths import SLOT_PACKAGE
+from qtrunk_fpga.paths import RTL, SLOT_PACKAGE
 
-_LIMITS = dict(re.findall(r"localparam int unsigned (\w+) = (\d+);", SLOT_PACKAGE.read_text()))
+_PACKAGES = SLOT_PACKAGE.read_text() + (RTL / "shell/qt_shell_pkg.sv").read_text()
+_LIMITS = dict(re.findall(r"localparam int unsigned (\w+) = (\d+);", _PACKAGES))
 BEAT_BYTES = int(_LIMITS["BeatBytes"])
 MAX_PAYLOAD_BYTES = int(_LIMITS["MaxPayloadBytes"])
 RESET_CYCLES = int(_LIMITS["ResetCycles"])
@@ -14,6 +15,7 @@ IDLE_CYCLES = int(_LIMITS["IdleCycles"])
 PAUSE_BEATS = int(_LIMITS["PauseBeats"])
 CELL_INTERVAL_CYCLES = int(_LIMITS["CellIntervalCycles"])
 KEY_CYCLES = int(_LIMITS["KeyCycles"])
+HANG_CYCLES = int(_LIMITS["HangCycles"])
 
 DIRECTIONS = ("transmit", "receive")
 TRANSMIT, RECEIVE = range(2)
@@ -83,8 +85,8 @@ class Cell:
     # Its beats are offered no sooner than evenly over this span.
     due_from: float = 0
     due_until: float = 0
-    entered: int = 0
-    left: int = 0
+    entered: int = -1
+    left: int = -1
 
     def __str__(self) -> str:
         return (

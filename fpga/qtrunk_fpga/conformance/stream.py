@@ -21,12 +21,12 @@ class Stream:
         self.waiting: deque[Cell] = deque()
         self.inside: deque[Cell] = deque()
         self.ready = False
-        self.progress = 0  # grows with every beat in or out
         self.most_paused_beats = 0
         self._beats: deque[tuple[float, int]] = deque()  # of the entering cell, with when due
         self._offered = 0
         self._beats_out = 0
         self._paused_beats = 0
+        self._silent_cycles = 0
         self._valid_out = False
         self._after_trailer = False
         self.start([], idle=0, pauses=repeat(False))
@@ -79,11 +79,17 @@ class Stream:
         request = self._offered or self.random.getrandbits(slot.REQ_STREAM_BITS - 1) & ~1
         if self._offered and self.ready:
             self._offered = 0
-            self.progress += 1
             if not self._beats:
                 self.inside[-1].entered = now
 
-        if not next(self._pauses):
+        paused = next(self._pauses)
+        owes = not self.ready or (self.inside and self.inside[0].entered >= 0)
+        silent = owes and not (paused or self._valid_out)
+        self._silent_cycles = self._silent_cycles + 1 if silent else 0
+        if self._silent_cycles >= slot.HANG_CYCLES:
+            raise self._violation(f"it had work, and no beat left for {slot.HANG_CYCLES} cycles")
+
+        if not paused:
             self._paused_beats = 0
             return request
         self._paused_beats += self._valid_out
@@ -100,7 +106,6 @@ class Stream:
         after_trailer, self._after_trailer = self._after_trailer, False
         if not self._valid_out:
             return
-        self.progress += 1
         if not self.inside:
             raise self._violation("a beat left while no cell was inside")
         if after_trailer:
@@ -125,7 +130,7 @@ class Stream:
 
         if kind != slot.TRAILER:
             raise self._violation("the beat after the payload is no Trailer", cell)
-        if len(self.inside) == 1 and (self._beats or self._offered):
+        if cell.entered < 0:
             raise self._violation("the Trailer left before it entered", cell)
         tag = (response & (1 << 128) - 1).to_bytes(16, "little")
         if cell.vector.authentic and not tag.startswith(cell.vector.tag):
