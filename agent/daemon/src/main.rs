@@ -8,6 +8,7 @@ mod api;
 mod channel;
 mod config;
 mod credentials;
+mod doctor;
 mod engine;
 mod line;
 mod listener;
@@ -15,6 +16,7 @@ mod log;
 mod memory;
 mod modules;
 mod state;
+mod tcp;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -43,6 +45,9 @@ struct Arguments {
     /// Only check the file, and the files that it names
     #[arg(long)]
     check: bool,
+    /// Run `qtrunk doctor`, and wait this long for the other site's
+    #[arg(long, value_name = "SECONDS", conflicts_with = "check")]
+    doctor: Option<u16>,
 }
 
 fn main() -> ExitCode {
@@ -72,6 +77,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         process::abort();
     }));
 
+    if let Some(seconds) = arguments.doctor {
+        return doctor::run(&arguments.config, Duration::from_secs(seconds.into()));
+    }
     let config = Config::read(&arguments.config)?;
     if arguments.check {
         println!("{config}");
@@ -92,9 +100,7 @@ async fn serve(config: Config, running: mpsc::Sender<()>) -> Result<()> {
     let hangup = signal(SignalKind::hangup())?;
 
     let agent = Agent::start(config, &running)?;
-    if let Some(api) = &agent.config.api {
-        api::start(agent.clone(), api).await?;
-    }
+    api::start(&agent).await?;
     tokio::spawn(credentials::keep_fresh(agent, hangup));
     let _ = writeln!(io::stdout(), "ready");
     tokio::select! {

@@ -23,6 +23,7 @@ pub struct Config {
     pub name: String,
     pub state_dir: PathBuf,
     pub api: Option<ApiConfig>,
+    pub metrics: Option<ApiConfig>,
     pub kme: KmeConfig,
     pub signers: Vec<Signer>,
     pub library_folders: Vec<PathBuf>,
@@ -36,6 +37,7 @@ pub struct ApiConfig {
     pub credentials: Credentials,
 }
 
+#[derive(Clone)]
 pub struct KmeConfig {
     pub sae_id: String,
     pub settings: qtrunk_qkd::Settings,
@@ -59,9 +61,11 @@ impl Config {
 
     /// Each set of TLS files, and the table that it serves.
     pub fn credentials(&self) -> impl Iterator<Item = (String, &Credentials)> {
-        let api = self.api.iter().map(|api| ("api".into(), &api.credentials));
+        let servers = [("api", &self.api), ("metrics", &self.metrics)].into_iter();
+        let api = servers
+            .filter_map(|(table, server)| Some((table.into(), &server.as_ref()?.credentials)));
         let lines = self.lines.iter();
-        let peers = lines.map(|line| (format!("peer {}", line.peer), &line.credentials));
+        let peers = lines.map(|line| (format!("line {}", line.name), &line.credentials));
         api.chain([("kme".into(), &self.kme.credentials)])
             .chain(peers)
     }
@@ -82,7 +86,9 @@ impl Config {
             policy: &document.policy,
         };
 
-        let api = document.api.map(|api| scope.api(api)).transpose()?;
+        let server = |table, given: Option<_>| given.map(|api| scope.api(table, api)).transpose();
+        let api = server("api", document.api)?;
+        let metrics = server("metrics", document.metrics)?;
         let kme = scope.kme(document.kme)?;
         let mut lines: Vec<Arc<LineConfig>> = Vec::new();
         for (index, line) in document.line.into_iter().enumerate() {
@@ -104,6 +110,7 @@ impl Config {
         Ok(Self {
             state_dir: folder.join(state_dir),
             api,
+            metrics,
             kme,
             signers,
             library_folders,
@@ -115,10 +122,13 @@ impl Config {
 }
 
 impl Scope<'_> {
-    fn api(&self, api: file::Api) -> Result<ApiConfig> {
-        ensure!(!api.clients.is_empty(), "api.clients: name at least one");
+    fn api(&self, table: &str, api: file::Api) -> Result<ApiConfig> {
+        ensure!(
+            !api.clients.is_empty(),
+            "{table}.clients: name at least one"
+        );
         Ok(ApiConfig {
-            credentials: self.credentials("api", api.tls_files())?,
+            credentials: self.credentials(table, api.tls_files())?,
             listen: api.listen,
             clients: api.clients,
         })

@@ -105,7 +105,10 @@ pub async fn receive(
             Err(_) => Finding::fail(
                 SUBJECT,
                 format!("no doctor from {peer} was admitted within {wait:?}"),
-                format!("Run it there meanwhile, and let it reach TCP port {}.", address.port()),
+                format!(
+                    "Run it there meanwhile, and let it reach TCP port {}.",
+                    address.port()
+                ),
             ),
         },
     };

@@ -64,7 +64,9 @@ async fn examine_line(config: Arc<Config>, line: Arc<LineConfig>, wait: Duration
     let mut findings = interfaces::check(&line);
     findings.push(site::key_manager(&config.kme, &line).await);
     findings.extend(match &line.reach {
-        Reach::Connect(address) => visit::pay(&config.name, &config.kme, &line, address, wait).await,
+        Reach::Connect(address) => {
+            visit::pay(&config.name, &config.kme, &line, address, wait).await
+        }
         Reach::Listen(address) => attendant::receive(&config.kme, &line, *address, wait).await,
     });
     for finding in &mut findings {

@@ -85,12 +85,18 @@ impl Probe {
 
     /// The largest cell, with FCS, that the engine would send now.
     pub fn limit(&mut self) -> io::Result<usize> {
-        Ok(self.sender.maintain()?.min(self.line.cells.cell_limit) & !3)
+        Ok(self.sender.maintain()?.min(self.line.cells.cell_limit))
     }
 
     pub fn send(&mut self, size: usize) {
         let cells = &self.line.cells;
-        let mut frame = [&cells.destination[..], &cells.source, &NOT_A_CELL, &self.mark].concat();
+        let mut frame = [
+            &cells.destination[..],
+            &cells.source,
+            &NOT_A_CELL,
+            &self.mark,
+        ]
+        .concat();
         let (least, most) = CELL_LIMIT_BYTES.into_inner();
         frame.resize(size.clamp(least, most) - FCS_BYTES, 0);
         for _ in 0..COPIES {

@@ -100,10 +100,18 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(stream: TlsStream<TcpStream>, line: Arc<LineConfig>, keys: Client) -> io::Result<Self> {
+    pub fn new(
+        stream: TlsStream<TcpStream>,
+        line: Arc<LineConfig>,
+        keys: Client,
+    ) -> io::Result<Self> {
         let secret = match &stream {
-            TlsStream::Client(tls) => (tls.get_ref().1).export_keying_material([0; 48], EXPORTER_LABEL, None),
-            TlsStream::Server(tls) => (tls.get_ref().1).export_keying_material([0; 48], EXPORTER_LABEL, None),
+            TlsStream::Client(tls) => {
+                (tls.get_ref().1).export_keying_material([0; 48], EXPORTER_LABEL, None)
+            }
+            TlsStream::Server(tls) => {
+                (tls.get_ref().1).export_keying_material([0; 48], EXPORTER_LABEL, None)
+            }
         };
         let end = End {
             keys,

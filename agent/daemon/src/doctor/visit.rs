@@ -9,7 +9,6 @@ use anyhow::{Result, bail};
 use qtrunk_engine::line::CELL_LIMIT_BYTES;
 use qtrunk_qkd::Kind;
 use qtrunk_tls::{Expect, Profile, explain};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsConnector;
 
@@ -58,7 +57,8 @@ pub async fn pay(
             ),
             ErrorKind::InvalidData => (
                 explain(&error),
-                "Each end's `ca` must hold the other's CA, and each certificate its agent's name.".into(),
+                "Each end's `ca` must hold the other's CA, and each certificate its agent's name."
+                    .into(),
             ),
             _ if Instant::now() < deadline => {
                 sleep(Duration::from_millis(200)).await;
@@ -66,20 +66,33 @@ pub async fn pay(
             }
             _ => (
                 format!("{address}: {error}"),
-                format!("Start the agent or `qtrunk doctor --wait 60` at {peer}, and open that TCP port."),
+                format!(
+                    "Start the agent or `qtrunk doctor --wait 60` at {peer}, and open that TCP port."
+                ),
             ),
         };
         return vec![Finding::fail("peer", text, advice)];
     };
 
-    let mut visit = Visit { session, peer, name };
+    let mut visit = Visit {
+        session,
+        peer,
+        name,
+    };
     let text = format!("{name} and {peer} admit each other, with X25519MLKEM768");
     let mut findings = vec![Finding::ok("peer", text)];
-    findings.push(visit.keys().await.unwrap_or_else(|error| {
-        Finding::fail("keys", error, site::advice(Kind::NotFound))
-    }));
+    findings.push(
+        visit
+            .keys()
+            .await
+            .unwrap_or_else(|error| Finding::fail("keys", error, site::advice(Kind::NotFound))),
+    );
     findings.extend(visit.paths().await.unwrap_or_else(|error| {
-        vec![Finding::fail("path", error, "Correct `line` in [line.engine] there.")]
+        vec![Finding::fail(
+            "path",
+            error,
+            "Correct `line` in [line.engine] there.",
+        )]
     }));
     let _ = visit.session.write(&Ask::Report(findings.clone())).await;
     findings
@@ -89,10 +102,11 @@ async fn enter(kme: &KmeConfig, line: &Arc<LineConfig>, address: &str) -> io::Re
     let expect = Expect::Name(line.peer.clone());
     let mut tls = line.credentials.client_config(Profile::PostQuantum, expect);
     tls.alpn_protocols = vec![ALPN.into()];
-    let tcp = TcpStream::connect(address).await?;
-    tcp.set_nodelay(true)?;
+    let tcp = crate::tcp::connect(address).await?;
     let no_name = IpAddr::from(Ipv4Addr::UNSPECIFIED).into();
-    let stream = TlsConnector::from(Arc::new(tls)).connect(no_name, tcp).await?;
+    let stream = TlsConnector::from(Arc::new(tls))
+        .connect(no_name, tcp)
+        .await?;
     let keys = key_client(kme, line).map_err(io::Error::other)?;
     let mut session = Session::new(stream.into(), line.clone(), keys)?;
     session.read::<Answer>().await?;
@@ -149,7 +163,10 @@ impl Visit<'_> {
         let (id, bits) = (&key.id, key.bytes.len() * 8);
         let proof = ask!(self, Side::There, Ask::Prove(id.to_string()), Proof);
         Ok(match proof == self.session.end.proof(&key) {
-            true => Finding::ok("keys", format!("both KMEs gave the same {bits} bits for {id}")),
+            true => Finding::ok(
+                "keys",
+                format!("both KMEs gave the same {bits} bits for {id}"),
+            ),
             false => Finding::fail(
                 "keys",
                 format!("the two KMEs gave different keys for {id}"),
@@ -163,15 +180,25 @@ impl Visit<'_> {
         let there = ask!(self, Side::There, Ask::Port, Port);
         if here == Port::Board || there == Port::Board {
             let advice = "Watch the link's counters of received cells instead.";
-            return Ok(vec![Finding::skip("path", "a board cannot send probes", advice)]);
+            return Ok(vec![Finding::skip(
+                "path",
+                "a board cannot send probes",
+                advice,
+            )]);
         }
         if (here == Port::Ethernet) != (there == Port::Ethernet) {
             let text = "one end uses raw Ethernet, and the other UDP";
-            return Ok(vec![Finding::fail("path", text, "Give both the same kind of `line`.")]);
+            return Ok(vec![Finding::fail(
+                "path",
+                text,
+                "Give both the same kind of `line`.",
+            )]);
         }
         self.ask(Side::Here, Ask::Open([here, there])).await?;
         self.ask(Side::There, Ask::Open([there, here])).await?;
-        let spare = [here, there].iter().any(|port| matches!(port, Port::SpareUdp(_)));
+        let spare = [here, there]
+            .iter()
+            .any(|port| matches!(port, Port::SpareUdp(_)));
         Ok(vec![
             self.path(Side::Here, Side::There, spare).await?,
             self.path(Side::There, Side::Here, spare).await?,
@@ -181,18 +208,20 @@ impl Visit<'_> {
     async fn path(&mut self, from: Side, to: Side, on_spare_ports: bool) -> Result<Finding> {
         let subject = &format!("path from {} to {}", self.name_of(from), self.name_of(to));
         // A router that refuses a probe lowers the limit, for the engine too.
-        let mut lost = usize::MAX;
+        let (mut limit, mut arrived) = (usize::MAX, false);
         loop {
-            let limit = ask!(self, from, Ask::Limit, Limit);
-            if limit < LEAST_CELL {
-                let text = format!("its MTU leaves {limit} bytes for a cell, not {LEAST_CELL}");
-                return Ok(Finding::fail(subject, text, "Raise the MTU."));
-            } else if limit >= lost {
+            let now = ask!(self, from, Ask::Limit, Limit).min(*CELL_LIMIT_BYTES.end()) & !3;
+            if now >= limit {
                 break;
-            } else if self.passes(from, to, limit).await? {
-                return Ok(Finding::ok(subject, format!("cells of {limit} bytes arrive")));
+            } else if now < LEAST_CELL {
+                let text = format!("its MTU leaves {now} bytes for a cell, not {LEAST_CELL}");
+                return Ok(Finding::fail(subject, text, "Raise the MTU."));
             }
-            lost = limit;
+            (limit, arrived) = (now, self.passes(from, to, now).await?);
+        }
+        if arrived {
+            let text = format!("cells of {limit} bytes arrive");
+            return Ok(Finding::ok(subject, text));
         }
 
         if !self.passes(from, to, LEAST_CELL).await? {
@@ -209,7 +238,7 @@ impl Visit<'_> {
                 ),
             });
         }
-        let (mut passed, limit) = (LEAST_CELL, lost);
+        let (mut passed, mut lost) = (LEAST_CELL, limit);
         while lost - passed > 4 {
             let size = passed.midpoint(lost) & !3;
             match self.passes(from, to, size).await? {

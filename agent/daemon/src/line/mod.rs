@@ -17,6 +17,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::channel::Opened;
 use crate::config::{Config, LineConfig};
+use crate::doctor::Attendant;
 use crate::engine::{self, lock};
 use crate::log::Throttled;
 use crate::modules::Modules;
@@ -77,7 +78,7 @@ impl Line {
 
         let runtime = crate::new_runtime()?;
         let entered = runtime.enter();
-        let peer = Peer::start(config, &events);
+        let peer = Peer::start(config, Attendant::new(&shared.config.kme, config), &events);
         let kme = kme::start(&shared.config.kme, config, &events);
         drop(entered);
         let (peer, kme) = match (peer, kme) {

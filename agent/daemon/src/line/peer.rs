@@ -15,12 +15,15 @@ use tokio::task::JoinSet;
 use super::Event;
 use crate::channel::{self, Channel, Frame, Opened};
 use crate::config::{LineConfig, Reach};
+use crate::doctor::{self, Attendant};
 use crate::listener::Listener;
 
 /// Each channel brings a new key exchange, a new exporter, and a new look at the certificates.
 const RENEW_AFTER: Duration = Duration::from_secs(180);
 /// How long a channel may outlive its renewal being due, which waits for a change of cipher.
 const GRACE: Duration = Duration::from_secs(60);
+/// The same after a change of TLS files, which may have revoked the peer.
+const RELOAD_GRACE: Duration = Duration::from_secs(5);
 const KEEPALIVE: Duration = Duration::from_secs(3);
 const SILENCE: Duration = Duration::from_secs(12);
 const REDIAL: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
@@ -33,6 +36,7 @@ pub(super) struct Peer {
     previous: Option<Box<Channel>>,
     opened_at: Instant,
     renew_at: Instant,
+    ends_at: Instant,
     dialer: Option<Dialer>,
 }
 
@@ -63,7 +67,11 @@ impl Dialer {
 }
 
 impl Peer {
-    pub fn start(line: &LineConfig, events: &UnboundedSender<Event>) -> Result<Self> {
+    pub fn start(
+        line: &LineConfig,
+        attendant: Attendant,
+        events: &UnboundedSender<Event>,
+    ) -> Result<Self> {
         let now = Instant::now();
         let dialer = match &line.reach {
             Reach::Connect(address) => Some(Dialer {
@@ -75,10 +83,11 @@ impl Peer {
                 pause: REDIAL[0],
             }),
             Reach::Listen(address) => {
-                let tls = channel::server_config(&line.credentials);
+                let mut tls = channel::server_config(&line.credentials);
+                tls.alpn_protocols.push(doctor::ALPN.into());
                 let listener = Listener::bind(*address, tls, std::slice::from_ref(&line.peer));
                 let listener = listener.with_context(|| format!("listen: {address}"))?;
-                tokio::spawn(listen(listener, events.clone()));
+                tokio::spawn(listen(listener, attendant, events.clone()));
                 None
             }
         };
@@ -88,6 +97,7 @@ impl Peer {
             previous: None,
             opened_at: now,
             renew_at: now,
+            ends_at: now,
             dialer,
         })
     }
@@ -116,11 +126,14 @@ impl Peer {
         self.previous = self.channel.replace(channel);
         self.opened_at = Instant::now();
         self.renew_at = self.opened_at + RENEW_AFTER;
+        self.ends_at = self.renew_at + GRACE;
         Some(exporter)
     }
 
+    /// For new TLS files at this end.
     pub fn renew(&mut self) {
-        self.renew_at = self.renew_at.min(Instant::now());
+        self.renew_at = Instant::now();
+        self.ends_at = self.ends_at.min(self.renew_at + RELOAD_GRACE);
         if let (Some(channel), None) = (&mut self.channel, &self.dialer) {
             channel.queue(&Frame::Renew);
         }
@@ -165,7 +178,7 @@ impl Peer {
                     self.previous = None;
                     return Ok(Some(message));
                 }
-                Some(Frame::Renew) => self.renew_at = self.renew_at.min(Instant::now()),
+                Some(Frame::Renew) => self.renew_at = Instant::now(),
                 Some(Frame::Alive) => {}
                 None => break,
             }
@@ -185,7 +198,7 @@ impl Peer {
     }
 
     pub fn is_outlived(&self) -> bool {
-        self.is_connected() && Instant::now() >= self.renew_at + GRACE
+        self.is_connected() && Instant::now() >= self.ends_at
     }
 
     /// Does what is due, and says when more will be.
@@ -195,7 +208,10 @@ impl Peer {
             if now >= channel.spoke_at + KEEPALIVE {
                 channel.queue(&Frame::Alive);
             }
-            (channel.spoke_at + KEEPALIVE).min(channel.heard_at + SILENCE)
+            let silent_at = channel.heard_at + SILENCE;
+            (channel.spoke_at + KEEPALIVE)
+                .min(silent_at)
+                .min(self.ends_at)
         });
         let dialer = self.dialer.as_mut();
         let Some(dialer) = dialer.filter(|dialer| !dialer.dialing && self.next.is_none()) else {
@@ -213,11 +229,13 @@ impl Peer {
     }
 }
 
-async fn listen(mut listener: Listener, events: UnboundedSender<Event>) {
+async fn listen(mut listener: Listener, mut attendant: Attendant, events: UnboundedSender<Event>) {
     // A leader makes one channel at a time, so a newer one is the only one that matters.
     let mut latest = JoinSet::new();
     loop {
-        let stream = listener.accept().await.stream;
+        let Some(stream) = attendant.take(listener.accept().await.stream) else {
+            continue;
+        };
         latest.shutdown().await;
         let events = events.clone();
         latest.spawn(async move {
