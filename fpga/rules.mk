@@ -18,3 +18,15 @@ lint-shell: generate
 	python -m qtrunk_fpga.board lint
 
 include $(wildcard fpga/*/rules.mk)
+
+.PHONY: bench-boards soak soak-boards
+
+bench: bench-boards
+soak: soak-boards
+
+bench-boards: setup
+	python -m qtrunk_fpga.measure table
+
+soak-boards: setup
+	for cipher in aes-256-gcm camellia-256-gcm ascon-aead128; do \
+		python -m qtrunk_fpga.measure sizes $$cipher 1; done

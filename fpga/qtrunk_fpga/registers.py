@@ -17,7 +17,9 @@ def codes_package(top: AddrmapNode) -> Iterator[str]:
     yield "package qt_codes_pkg;"
     yield f"  localparam logic [63:0] BuildIdentity = 64'h{shell.build_identity()};"
     for name, (width, codes) in encodings(top).items():
-        members = [f"{name}_{code}".title().replace("_", "") + f" = {codes[code]}" for code in codes]
+        members = [
+            f"{name}_{code}".title().replace("_", "") + f" = {codes[code]}" for code in codes
+        ]
         yield f"  typedef enum logic [{width - 1}:0] {{{', '.join(members)}}} {name}_e;"
     yield "endpackage\n"
 

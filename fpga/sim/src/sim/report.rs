@@ -6,7 +6,7 @@ use std::fmt;
 use qtrunk_engine::Counters;
 use serde::Serialize;
 
-use super::world::{A, QUARTERS, World};
+use super::world::{A, PHASES, World};
 use crate::board::BUFFERS;
 use crate::board::time::{MICROSECOND, Time};
 
@@ -31,7 +31,7 @@ pub struct Report {
     goodput_gbps: f64,
     latency_ns: Latency,
     simulated_us: f64,
-    peak_buffer_bytes: BTreeMap<&'static str, [u32; QUARTERS]>,
+    peak_buffer_bytes: BTreeMap<&'static str, [u32; PHASES]>,
     /// Those of the boards' drop counters that are not zero.
     drops: BTreeMap<String, u64>,
 }
@@ -134,7 +134,7 @@ impl fmt::Display for Report {
             "latency       {min} ns min, {p50} ns median, {max} ns max"
         )?;
         writeln!(f, "key switches  {}", self.key_switches)?;
-        write!(f, "peak buffer use in each quarter of the run, in bytes:")?;
+        write!(f, "peak buffer use in bytes, in each quarter of the traffic and as it ends:")?;
         for buffer in BUFFERS {
             write!(f, "\n  {buffer:10}")?;
             self.peak_buffer_bytes[buffer]

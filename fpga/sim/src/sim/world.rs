@@ -15,7 +15,8 @@ use crate::board::{Board, Surroundings};
 
 pub const A: usize = 0;
 pub const B: usize = 1;
-pub const QUARTERS: usize = 4;
+/// The four quarters of the traffic, and the rest of the run once a port has finished.
+pub const PHASES: usize = 5;
 const CYCLES_PER_SURVEY: u64 = 64;
 
 pub struct World {
@@ -25,8 +26,8 @@ pub struct World {
     pub tally: Tally,
     pub line_recording: Option<Recording>,
     pub out_recording: Option<Recording>,
-    /// The most rows in use in each buffer, in each quarter of the traffic.
-    pub peak_levels: [[u16; 5]; QUARTERS],
+    /// The most rows in use in each buffer, in each phase.
+    pub peak_levels: [[u16; 5]; PHASES],
     /// The first failure to read or write a file.
     pub failure: Option<Error>,
     /// Of the flow that is furthest on.
@@ -163,9 +164,9 @@ impl World {
                 .fold(0.0, f64::max);
             self.display.show(self.progress, self.tally.delivered);
         }
-        let quarter = ((self.progress * QUARTERS as f64) as usize).min(QUARTERS - 1);
+        let phase = (self.progress * 4.0) as usize;
         for board in &self.boards {
-            for (peak, level) in self.peak_levels[quarter].iter_mut().zip(board.levels()) {
+            for (peak, level) in self.peak_levels[phase].iter_mut().zip(board.levels()) {
                 *peak = level.max(*peak);
             }
         }
