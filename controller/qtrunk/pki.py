@@ -25,7 +25,6 @@ from qtrunk.errors import QtrunkError
 
 AUTHORITY_DAYS = 3650
 CERTIFICATE_DAYS = 397
-MAX_NAME_BYTES = 64  # RFC 5280's bound on a common name
 
 # A new certificate must also be valid on a host whose clock is behind.
 _CLOCK_SKEW = timedelta(hours=1)
@@ -218,9 +217,10 @@ def _new_key(rsa_bits: int | None) -> _PrivateKey:
 
 
 def _subject(name: str) -> x509.Name:
-    if not 1 <= len(name.encode()) <= MAX_NAME_BYTES:
-        raise PkiError(f"the name {name!r} must have 1 to {MAX_NAME_BYTES} bytes")
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    try:
+        return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    except ValueError:
+        raise PkiError(f"the name {name!r} must have 1 to 64 bytes of UTF-8") from None
 
 
 def _alternative_name(host: str) -> x509.GeneralName:

@@ -88,6 +88,7 @@ def test_mistakes_are_named_and_overwrite_nothing(authority, tmp_path):
         "another CA": lambda: other.issue("alice", tmp_path / "alice"),
         "give no port": lambda: authority.issue("alice", tmp_path / "alice", ["host:443"]),
         "1 to 64 bytes": lambda: authority.issue("x" * 65, tmp_path / "alice"),
+        "of UTF-8": lambda: authority.issue("\udcff", tmp_path / "alice"),
         "was not issued by": lambda: other.revoke(alice.certificate),
         "the CA itself": lambda: authority.revoke(authority.ca),
         "not a PEM certificate": lambda: authority.revoke(alice.key),

@@ -29,7 +29,7 @@ class Unavailable(QkdError):
 
 class Span(BaseModel):
     id: str
-    ends: tuple[str, str]
+    ends: list[str]
     enabled: bool
     status: SpanStatus
     length_km: float

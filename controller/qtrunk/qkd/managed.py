@@ -103,7 +103,7 @@ def _span(link: etsi015.Link) -> Span:
         status = "cut" if link.qtrunk_cut else "no_key"
     return Span(
         id=link.qkdl_id,
-        ends=(link.qkdl_local.qkdn_id, link.qkdl_remote.qkdn_id),
+        ends=[link.qkdl_local.qkdn_id, link.qkdl_remote.qkdn_id],
         enabled=link.qkdl_enable,
         status=status,
         length_km=link.qtrunk_length_km,

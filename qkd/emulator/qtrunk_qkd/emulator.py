@@ -75,18 +75,14 @@ class _Sockets:
         self.bound: dict[str, socket.socket] = {}
         if address.first_port is not None:
             for port, name in enumerate(listeners, address.first_port):
-                try:
-                    self.bound[name] = self._bind(port)
-                except (OSError, OverflowError) as error:
-                    message = f"cannot listen on {address.bind} port {port}: {error}"
-                    raise QtrunkError(message) from None
+                self.bound[name] = self._bind(port)
             return
         if (folder / ready.FILE_NAME).exists():
             last = ready.Ready.read(folder)
             urls = {sae.kme_id: sae.kme for sae in last.saes.values()}
             for name, url in (urls | {_MANAGEMENT: last.management.url}).items():
                 if name in listeners:
-                    with contextlib.suppress(OSError):
+                    with contextlib.suppress(QtrunkError):
                         self.bound[name] = self._bind(urlsplit(url).port or 0)
         for name in listeners:
             if name not in self.bound:
@@ -98,8 +94,12 @@ class _Sockets:
         return f"https://{host}:{self.bound[name].getsockname()[1]}"
 
     def _bind(self, port: int) -> socket.socket:
-        family = socket.AF_INET6 if ":" in self._address.bind else socket.AF_INET
-        return socket.create_server((self._address.bind, port), family=family, backlog=1024)
+        host = self._address.bind
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            return socket.create_server((host, port), family=family, backlog=1024)
+        except (OSError, OverflowError) as error:
+            raise QtrunkError(f"cannot listen on {host}: {error}") from None
 
 
 def _claim(folder: Path) -> None:
