@@ -53,6 +53,8 @@ def test_the_example_reads_the_same_however_it_is_saved_and_with_its_defaults_sp
     [
         ("format = 1", "format = 2\nfuture = 1", "format: 2 needs a newer"),
         ("format = 1", "", "format: "),
+        ("format = 1", 'format = "1"', "format: must be the number 1, without quotes"),
+        ("format = 1", "format =\xa01", "no-break space"),
         ('\nname = "alice"', "\nname = alice", "(`name = alice`)"),
         ('\nname = "alice"', "", "missing field `name`"),
         ('\nname = "alice"', '\nname = "a\\nb"', "name: must be"),
@@ -71,7 +73,7 @@ def test_the_example_reads_the_same_however_it_is_saved_and_with_its_defaults_sp
         ('# address = "02:', 'address = "', "line[0].address: "),
         ('name = "bob"', 'name = "Alice"', "line[0].peer.name: "),
         ('"bob.example:7401"', '"bob.example"', "line[0].peer.connect: "),
-        ("# listen", "listen", "line[0].peer: give either"),
+        ('# listen = "0', 'listen = "0', "line[0].peer: give either"),
         ('connect = "bob.example', 'listen = "127.0.0.1', "line[0].link: belongs in"),
         ('"rtl"', '"asic"', "line[0].engine.kind: "),
         ('"rtl"', '"cpu"', "line[0].engine.socket: unknown field"),

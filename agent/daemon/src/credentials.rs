@@ -31,6 +31,9 @@ pub async fn keep_fresh(agent: Arc<Agent>, mut hangup: Signal) {
             changed
         };
         reload("kme", &agent.config.kme.credentials);
+        if let Some(metrics) = &agent.config.metrics {
+            reload("metrics", &metrics.credentials);
+        }
         if (agent.config.api.as_ref()).is_some_and(|api| reload("api", &api.credentials)) {
             agent.api_reloaded.send_replace(());
         }

@@ -1,5 +1,7 @@
 //! Between the agent's own types and the API's messages.
 
+use std::time::UNIX_EPOCH;
+
 use qtrunk_engine::{Ciphers, Counters};
 use qtrunk_protocol::{CipherChange, Failure, FailureKind, Link, Preparation, Settings, State};
 use tonic::{Code, Status};
@@ -58,6 +60,28 @@ pub fn requested(id: String, settings: pb::LinkSettings) -> Link {
         continue_without_qkd: settings.continue_without_qkd,
         min_strength_bits: settings.min_strength_bits,
     })
+}
+
+pub async fn agent(agent: &Agent, with_traffic: bool) -> pb::Agent {
+    let mut lines = Vec::new();
+    for line in &agent.lines {
+        let traffic = traffic(line, with_traffic).await;
+        lines.push(self::line(agent, line, &line.snapshot(), traffic));
+    }
+    let certificates = agent.config.credentials().map(|(purpose, credentials)| {
+        let expiry = credentials.expiry().duration_since(UNIX_EPOCH);
+        let expires_unix_s = expiry.map_or(0, |time| time.as_secs() as i64);
+        pb::Certificate {
+            purpose,
+            expires_unix_s,
+        }
+    });
+    pb::Agent {
+        name: agent.config.name.clone(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        lines,
+        certificates: certificates.collect(),
+    }
 }
 
 pub fn line(

@@ -1,6 +1,7 @@
-//! The gRPC API, with health and reflection, over mutual TLS.
+//! The gRPC API, with health and reflection, and the metrics, over mutual TLS.
 
 mod convert;
+mod metrics;
 mod service;
 mod upload;
 mod watch;
@@ -53,12 +54,17 @@ type Route = (
 #[derive(Clone)]
 struct Caller(Arc<str>);
 
-pub async fn start(agent: Arc<Agent>, config: &ApiConfig) -> Result<()> {
-    let mut tls = config.credentials.server_config(Profile::Compatible);
-    tls.alpn_protocols = vec![b"h2".into()];
-    let listener = Listener::bind(config.listen, tls, &config.clients);
-    let mut listener = listener.with_context(|| format!("api.listen: {}", config.listen))?;
+pub async fn start(agent: &Arc<Agent>) -> Result<()> {
+    if let Some(config) = &agent.config.api {
+        start_grpc(agent.clone(), config).await?;
+    }
+    if let Some(config) = &agent.config.metrics {
+        metrics::start(agent.clone(), config)?;
+    }
+    Ok(())
+}
 
+async fn start_grpc(agent: Arc<Agent>, config: &ApiConfig) -> Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     reporter.set_serving::<AgentServiceServer<Api>>().await;
     let reflection = || {
@@ -74,15 +80,30 @@ pub async fn start(agent: Arc<Agent>, config: &ApiConfig) -> Result<()> {
         route(reflection().build_v1alpha()?),
     ]);
 
+    listen("api", config, b"h2", move |accepted| {
+        serve(accepted, routes.clone(), agent.api_reloaded.subscribe())
+    })
+}
+
+/// Serves the clients that a table of the configuration names.
+fn listen<Serving: Future<Output = ()> + Send + 'static>(
+    table: &str,
+    config: &ApiConfig,
+    protocol: &[u8],
+    serve: impl Fn(Accepted) -> Serving + Send + 'static,
+) -> Result<()> {
+    let mut tls = config.credentials.server_config(Profile::Compatible);
+    tls.alpn_protocols = vec![protocol.into()];
+    let listener = Listener::bind(config.listen, tls, &config.clients);
+    let mut listener = listener.with_context(|| format!("{table}.listen: {}", config.listen))?;
+    let mut log = Throttled::new(table.into());
     tokio::spawn(async move {
         let mut connections = JoinSet::new();
-        let mut log = Throttled::new("api".into());
         loop {
             let accepted = listener.accept().await;
             while connections.try_join_next().is_some() {}
             if connections.len() < CONNECTIONS {
-                let reloaded = agent.api_reloaded.subscribe();
-                connections.spawn(serve(accepted, routes.clone(), reloaded));
+                connections.spawn(serve(accepted));
             } else {
                 let client = accepted.client;
                 log.say(format_args!(

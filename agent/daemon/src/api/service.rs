@@ -2,7 +2,6 @@
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::time::UNIX_EPOCH;
 
 use qtrunk_protocol::{Command, Failure, FailureKind, Link, check_name};
 use tokio::sync::Semaphore;
@@ -100,26 +99,10 @@ impl Api {
 #[tonic::async_trait]
 impl AgentService for Api {
     async fn get_agent(&self, request: Request<pb::GetAgentRequest>) -> Answer<pb::Agent> {
-        let agent = &self.agent;
-        let mut lines = Vec::new();
-        for line in &agent.lines {
-            let traffic = convert::traffic(line, request.get_ref().with_traffic).await;
-            lines.push(convert::line(agent, line, &line.snapshot(), traffic));
-        }
-        let certificates = agent.config.credentials().map(|(purpose, credentials)| {
-            let expiry = credentials.expiry().duration_since(UNIX_EPOCH);
-            let expires_unix_s = expiry.map_or(0, |time| time.as_secs() as i64);
-            pb::Certificate {
-                purpose,
-                expires_unix_s,
-            }
-        });
-        Ok(Response::new(pb::Agent {
-            name: agent.config.name.clone(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            lines,
-            certificates: certificates.collect(),
-        }))
+        let with_traffic = request.get_ref().with_traffic;
+        Ok(Response::new(
+            convert::agent(&self.agent, with_traffic).await,
+        ))
     }
 
     async fn get_link(&self, request: Request<pb::GetLinkRequest>) -> Answer<pb::Link> {

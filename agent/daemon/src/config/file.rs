@@ -50,6 +50,7 @@ pub struct Document {
     pub state_dir: PathBuf,
     pub tls: Option<Tls>,
     pub api: Option<Api>,
+    pub metrics: Option<Api>,
     pub kme: Kme,
     #[serde(default)]
     pub library: Library,
@@ -158,7 +159,11 @@ impl Document {
             let number = before.matches('\n').count();
             let line = text.lines().nth(number).unwrap_or_default().trim();
             let excerpt: String = line.chars().take(60).collect();
-            anyhow!("line {} (`{excerpt}`): {}", number + 1, error.message())
+            let cause = match line.contains('\u{a0}') {
+                true => "it holds a no-break space; type a plain one",
+                false => error.message(),
+            };
+            anyhow!("line {} (`{excerpt}`): {cause}", number + 1)
         })?;
         // Before anything else, because a later format may have other fields.
         match table.get("format").map(toml::Value::as_integer) {
@@ -166,7 +171,8 @@ impl Document {
             Some(Some(later)) if later > FORMAT => {
                 bail!("format: {later} needs a newer qtrunk-agent; this one reads {FORMAT}")
             }
-            _ => bail!("format: the file must begin with `format = {FORMAT}`"),
+            Some(_) => bail!("format: must be the number {FORMAT}, without quotes"),
+            None => bail!("format: the file must begin with `format = {FORMAT}`"),
         }
     }
 }
