@@ -1,5 +1,5 @@
-// Merges streams into one that has no back-pressure, one entry a cycle. It works in rounds: each
-// input that waits when a round begins is served once in it, so none starves.
+// Merges streams into one that has no back-pressure, one entry a cycle. It works in rounds, so no
+// input starves: a round serves all that wait when it begins, but the one being served then.
 module qt_collector #(
     parameter type         data_t = logic [7:0],
     parameter int unsigned Inputs = 2

@@ -69,7 +69,8 @@ module qt_slot
   for (genvar way = 0; way < 2; way++) begin : gen_direction
     stream_req_t request_q;
     logic ready, offered, returns, aborts, taken, leaves;
-    logic test_keyed_q;  // until then, the module may hold a key that a reset left behind
+    // Until a test key has replaced it, the module may hold a key that a reset left behind.
+    logic test_key_sent_q, test_keyed_q;
     logic mid_cell_q;
     logic [6:0] owed_q;  // cells that have gone in whole, and not come out
     logic [$clog2(HangCycles):0] silence_q;
@@ -88,8 +89,10 @@ module qt_slot
     assign active[way] = offered || request_q.beat.valid || mid_cell_q || owed_q != '0;
 
     always_ff @(posedge clk_i) begin
-      test_keyed_q <= state_i == SlotStateTesting
-          && (test_keyed_q || (key_q.valid && key_q.direction == direction_e'(way)));
+      if (key_q.valid && key_q.direction == direction_e'(way)) test_key_sent_q <= 1'b1;
+      test_keyed_q <= test_key_sent_q && rsp_i.key_ready && !key_valid_i && !key_q.valid;
+      if (state_i != SlotStateTesting) {test_key_sent_q, test_keyed_q} <= '0;
+
       if (ready && offered) begin : take
         header_t header;
         header = beat_i[way].data[$bits(header_t)-1:0];
