@@ -16,6 +16,7 @@ from qtrunk.errors import QtrunkError
 DESCRIPTION = "lab.json"
 # All else that a lab writes. Its folder may hold the user's own files too.
 PARTS = "qtrunk-lab"
+_MARK = "removed-when-the-lab-stops"
 
 
 def _home() -> Path:
@@ -37,7 +38,7 @@ def _locked(folder: Path, kind: int) -> Iterator[bool]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, kind)
             taken = True
         except BlockingIOError:
             taken = False
@@ -48,7 +49,7 @@ def _locked(folder: Path, kind: int) -> Iterator[bool]:
 
 def is_running(folder: Path) -> bool:
     try:
-        with _locked(folder / PARTS, fcntl.LOCK_SH) as taken:
+        with _locked(folder / PARTS, fcntl.LOCK_SH | fcntl.LOCK_NB) as taken:
             return not taken
     except (FileNotFoundError, NotADirectoryError):
         return False
@@ -59,12 +60,16 @@ def claim(folder: Path) -> Iterator[Path]:
     """Yields an empty, private folder for the parts, and afterwards removes what the lab made."""
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _locked(folder, fcntl.LOCK_EX) as taken:
+    with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as taken:
         if not taken:
             raise QtrunkError(f"a lab is running in {folder}; stop it, or give another --dir")
+        for path in (folder / PARTS, folder / DESCRIPTION):
+            if os.path.lexists(path) and not (folder / PARTS / _MARK).exists():
+                raise QtrunkError(f"{path} is in the way; move it, or give another --dir")
         try:
             _clear(folder)  # a lab that was killed leaves its files
             (folder / PARTS).mkdir(mode=0o700)
+            (folder / PARTS / _MARK).touch()
             with _locked(folder / PARTS, fcntl.LOCK_EX):
                 yield folder / PARTS
         finally:

@@ -17,6 +17,7 @@ from qtrunk_lab.lab import Lab
 from qtrunk_lab.options import Options
 
 RESTART_DELAY_S = 2.0
+_AFTER_FAILED_START_S = 8.0
 _REFRESH_S = 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -65,9 +66,14 @@ def _supervise(lab: Lab, display: status.Display) -> NoReturn:
                 died[name] = time.monotonic()
                 display.tell(f"{name} stopped: {part.last_words()}")
             elif time.monotonic() - died[name] >= RESTART_DELAY_S:
-                del died[name]
-                lab.restart(part)
-                display.tell(f"{name} runs again, as process {part.pid}")
+                try:
+                    lab.restart(part)
+                except QtrunkError as error:
+                    display.tell(str(error))
+                    died[name] = time.monotonic() + _AFTER_FAILED_START_S
+                else:
+                    display.tell(f"{name} runs again, as process {part.pid}")
+                    del died[name]
         try:
             display.show(lab.api.get("/v1/links"))
         except QtrunkError as error:

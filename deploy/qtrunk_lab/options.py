@@ -26,6 +26,8 @@ class Options:
     """Nodes that allow `xor` and `plain`."""
     agent_tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By node: tables that replace those of its agent's configuration file."""
+    detours: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """By (node, peer): the HOST:PORT that gets that end's cells in place of the peer."""
     pairs: tuple[tuple[str, str], ...] = PAIRS
     topology: Path | None = None
     """The emulator's network, with an SAE named as each node. Only the ring needs none."""

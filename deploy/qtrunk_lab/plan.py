@@ -36,7 +36,7 @@ class Plan:
         self.faces = {face: reserve_address(stack) for face in ("rest", "grpc", "netconf")}
         self.apis = {node: reserve_address(stack) for node in options.nodes}
         self._channels = {pair: reserve_address(stack) for pair in options.pairs}
-        self._lines = {
+        self.lines = {
             end: reserve_address(stack) for pair in options.pairs for end in (pair, pair[::-1])
         }
         self._peer_ca, self._control_ca, self.operators_ca = (
@@ -54,9 +54,9 @@ class Plan:
         arguments = ["--registers", self._socket(node, peer)]
         arguments += [
             "--line-bind",
-            self._lines[node, peer],
+            self.lines[node, peer],
             "--line-peer",
-            self._lines[peer, node],
+            self._far_end(node, peer),
         ]
         if self._hosts:
             arguments += ["--tap", f"0={self._hosts.tap(node, peer)}"]
@@ -118,10 +118,13 @@ class Plan:
             return {"kind": "rtl", "socket": self._socket(node, peer)}
         return {
             "kind": "cpu",
-            "line": {"bind": self._lines[node, peer], "peer": self._lines[peer, node]},
+            "line": {"bind": self.lines[node, peer], "peer": self._far_end(node, peer)},
             "clients": [{"port": 0, "tap": self._hosts.tap(node, peer)}] if self._hosts else [],
             "traffic": CPU_FRAMES_PER_S if self._options.generates_traffic else 0,
         }
+
+    def _far_end(self, node: str, peer: str) -> str:
+        return self._options.detours.get((node, peer), self.lines[peer, node])
 
     def _socket(self, node: str, peer: str) -> str:
         path = self.folder / node / f"board-to-{peer}.sock"

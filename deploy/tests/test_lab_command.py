@@ -123,6 +123,15 @@ def test_a_killed_lab_leaves_no_process_and_the_next_clears_its_files(tmp_path):
     assert not alive(parts) and not list((tmp_path / "lab").iterdir())
 
 
+@pytest.mark.parametrize("name", ["qtrunk-lab/notes.txt", "lab.json"])
+def test_a_lab_never_clears_files_that_no_lab_made(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(QtrunkError, match="is in the way"), Lab(tmp_path, Options()):
+        pass
+    assert (tmp_path / name).read_text() == "mine"
+
+
 def test_a_part_that_fails_to_start_is_named_with_its_reason(tmp_path):
     lab = Lab(tmp_path / "lab", Options(engine="cpu", agent_tables={"bob": {"polcy": {}}}))
     with pytest.raises(QtrunkError, match=r"agent-bob failed to start: .*polcy"), lab:

@@ -21,7 +21,7 @@ def rate(bits_per_s: float | None) -> str:
     if bits_per_s is None:
         return "-"
     for scale, unit in ((1e9, "Gb/s"), (1e6, "Mb/s"), (1e3, "kb/s")):
-        if bits_per_s >= 10 * scale:
+        if bits_per_s >= max(scale, 10_000):  # key rates read best in full
             return f"{bits_per_s / scale:.1f} {unit}"
     return f"{bits_per_s:.0f} b/s"
 
@@ -80,12 +80,12 @@ def reasons(rows: Iterable[Any]) -> list[Text]:
 
 
 def link_line(link: Any) -> str:
-    delivered, lost = _frames(link)
-    line = (
-        f"{link['id']} {link['state']}, {link['cipher']}, key {link['keys_consumed']} over "
-        f"{_path(link)}, {rate(link['goodput_bps'])} in wall time, {delivered} frames delivered, "
-        f"{lost} lost"
-    )
+    line = f"{link['id']} {link['state']}, {link['cipher']}"
+    line += f", key {link['keys_consumed']} over {_path(link)}"
+    if link["traffic"] is not None:
+        delivered, lost = _frames(link)
+        line += f", {rate(link['goodput_bps'])} in wall time"
+        line += f", {delivered} frames delivered, {lost} lost"
     return printable(f"{line}: {link['reason']}" if link["reason"] else line)
 
 

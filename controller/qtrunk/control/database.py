@@ -4,6 +4,7 @@ import logging
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from pathlib import Path
 from qtrunk.errors import QtrunkError
 
 APPLICATION_ID = int.from_bytes(b"QTRK")
+# Lets the answer leave first, and gathers a burst of commits into one flush.
+_FLUSH_DELAY_S = 0.005
 
 # Step N takes a database from format N to N + 1. A released step never changes.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -83,6 +86,7 @@ class LateFlush:
             self._flusher.submit(self._flush)
 
     def _flush(self) -> None:
+        time.sleep(_FLUSH_DELAY_S)
         self._due.clear()
         # This is the one step that NORMAL leaves out. SQLite holds no lock on this file.
         try:

@@ -17,6 +17,12 @@ from qtrunk.validation import shown
 
 MAX_NODES = 4096
 
+_STATES = {
+    pb.LINK_STATE_SECURED: "secured",
+    pb.LINK_STATE_STARVED: "starved",
+    pb.LINK_STATE_BLOCKED: "blocked",
+}
+
 
 @dataclass(frozen=True)
 class End:
@@ -27,7 +33,7 @@ class End:
 
 
 def state_name(link: pb.Link) -> str:
-    return pb.LinkState.Name(link.state or pb.LINK_STATE_DOWN).removeprefix("LINK_STATE_").lower()
+    return _STATES.get(link.state, "down")
 
 
 class Nodes:
@@ -125,6 +131,8 @@ class Nodes:
         agent = self.agent(name)
         if links := [link.id for link in self._store.links.values() if name in link.nodes]:
             raise Conflict(f"delete the links of {name} first: {', '.join(links)}")
+        if agent.connected and any(node == name for _, node in self._store.removals):
+            raise Conflict(f"a link of {name} is being created or deleted; try again")
         self._store.remove_node(name)
         del self.agents[name]
         self._events.publish("node.removed", name, "removed", caller)

@@ -12,7 +12,7 @@ from qtrunk.control.events import Events
 from qtrunk.control.model import MAX_SECONDS
 from qtrunk.control.nodes import End, Nodes
 from qtrunk.control.paths import Paths, auto_interval_s
-from qtrunk.control.problems import Problem, Unreachable
+from qtrunk.control.problems import Conflict, Problem, Unreachable
 from qtrunk.control.store import DesiredLink, Store
 from qtrunk.control.turns import Turns
 from qtrunk.generated import agent_pb2 as pb
@@ -63,6 +63,11 @@ class Reconciler:
     async def apply(self, link: DesiredLink, *, new_cipher: bool = False) -> pb.Link:
         """Hands the settings to the leading end. Call it in the link's turn."""
         ends = leader, _ = self._nodes.ends(link.nodes)
+        if link.zeroized and leader.line.link.id != link.id:
+            # An agent that has lost its state has lost the hold too, and would start to send.
+            raise Conflict(
+                f"link {link.id} is zeroized, and {leader.agent.name} lost it: resume it"
+            )
         cipher = link.settings.cipher
         if new_cipher or not all(holds(end, cipher) for end in ends):
             await self._ciphers.deliver(cipher, ends)
@@ -88,7 +93,7 @@ class Reconciler:
                     self.setbacks.clear()
                 self._nodes.returned.clear()
                 for link_id in self._astray():
-                    repairs.create_task(self.turns.run(link_id, partial(self._repair, link_id)))
+                    repairs.create_task(self._repair_in_turn(link_id))
 
     def _astray(self) -> list[str]:
         agents, now = self._nodes.agents, time.monotonic()
@@ -127,6 +132,10 @@ class Reconciler:
             for line in agent.lines.values()
             if agent.connected and line.link.id == link.id and not line.link.zeroized
         ]
+
+    async def _repair_in_turn(self, link_id: str) -> None:
+        with suppress(Conflict):  # requests got ahead; the next check comes back to it
+            await self.turns.run(link_id, partial(self._repair, link_id))
 
     async def _repair(self, link_id: str) -> None:
         try:

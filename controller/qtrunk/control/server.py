@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import resource
 import signal
 import socket
@@ -48,6 +49,7 @@ async def serve(config: Config) -> None:
             listener = _listen("netconf", listen.netconf)
             await stack.enter_async_context(netconf.serve(controller, listener, tls))
         stack.callback(controller.events.close)
+        gc.freeze()  # full collections would otherwise walk every imported module, in mid-request
         print("ready", flush=True)
         await stop.wait()
 

@@ -1,6 +1,7 @@
 """Policy, paths and reconciliation, with real agents on the cpu engine."""
 
 import random
+import shutil
 import signal
 import time
 import tomllib
@@ -171,11 +172,24 @@ def test_what_an_absent_node_missed_is_done_on_its_return(lab):
 def test_a_node_that_lost_its_state_gets_its_link_back(lab):
     lab.api.patch(LINK, {"cipher": "aes-192-gcm"})
     lab.parts["agent-alice"].kill()
-    state = lab.plan.agent_file("alice").parent / "state"
-    state.rename(state.with_name("lost"))
+    shutil.rmtree(lab.plan.agent_file("alice").parent / "state")
     lab.parts["agent-alice"].start()
     assert lab.await_state("secured")["cipher"] == "aes-192-gcm"
     lab.await_traffic()
+
+
+def test_a_hold_outlives_the_loss_of_both_agents_state(lab):
+    lab.api.post(f"{LINK}/zeroize")
+    for node in ("alice", "bob"):
+        lab.parts[f"agent-{node}"].kill()
+        shutil.rmtree(lab.plan.agent_file(node).parent / "state")
+    for node in ("alice", "bob"):
+        lab.parts[f"agent-{node}"].start()
+        wait_for(lambda node=node: not links_at(lab, node))
+    assert refusal(lab.api.patch, LINK, {"cipher": "aes-128-gcm"})[0] == 409
+    assert lab.link()["zeroized"] and not links_at(lab, "alice")
+    lab.api.post(f"{LINK}/resume")
+    lab.await_state("secured")
 
 
 def test_the_controllers_own_minimum_cannot_be_lowered_by_a_request(lab):

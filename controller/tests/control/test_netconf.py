@@ -111,6 +111,8 @@ def test_get_has_state_and_get_config_can_be_sent_back(lab, session):
     assert leaves_of(link).keys() == {"id", "status"}
     assert leaves_of(link[1])["qkd-path"] == "L1"
 
+    assert refusal(session.get, ("subtree", f"<links>{'<link/>' * 600}</links>"))[0] == "too-big"
+
     config = session.get_config("running").data_ele
     assert config.find(".//{*}status") is None
     before = etree.tostring(config)

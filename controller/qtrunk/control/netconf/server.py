@@ -21,6 +21,7 @@ from qtrunk.pki import Credentials
 from qtrunk.validation import complaints, shown
 
 MAX_SESSIONS = 64
+MAX_FILTER_ELEMENTS = 512
 HELLO_TIMEOUT_S = 30.0
 
 # ncclient reads this much each time its socket is ready, and stalls on a longer TLS record.
@@ -84,6 +85,8 @@ def _selection(operation: Element) -> Element | None:
         kind = selection.get("type") or selection.get(f"{{{BASE}}}type") or "subtree"
         if kind != "subtree":
             raise RpcError("operation-not-supported", "only subtree filters are supported")
+        if sum(1 for _ in selection.iterdescendants()) > MAX_FILTER_ELEMENTS:
+            raise RpcError("too-big", f"a filter may have {MAX_FILTER_ELEMENTS} elements")
     return selection
 
 

@@ -78,6 +78,7 @@ def create_app(controller: Controller) -> FastAPI:
         summary="Steers the ciphers, keys and QKD paths of qtrunk links.",
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(Gate, tokens=controller.tokens)
