@@ -67,8 +67,7 @@ pub fn server_config(credentials: &Credentials) -> ServerConfig {
 
 pub async fn dial(address: &str, tls: Arc<ClientConfig>) -> io::Result<Opened> {
     let open = async {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
+        let stream = crate::tcp::connect(address).await?;
         // An address as the name keeps the peer's name off the wire. The verifier knows it.
         let no_name = ServerName::from(IpAddr::from(Ipv4Addr::UNSPECIFIED));
         let stream = TlsConnector::from(tls).connect(no_name, stream).await?;

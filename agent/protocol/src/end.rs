@@ -159,6 +159,7 @@ impl<H: Host> End<H> {
     /// Erases every key, here and in the engine.
     pub fn wipe(&mut self) -> Step {
         self.stock.clear();
+        self.host.forget_keys();
         self.wipe_engine()
     }
 

@@ -55,6 +55,9 @@ pub trait Host {
     /// Asks the key manager for keys that the peer drew (`dec_keys`).
     fn collect(&mut self, ids: Vec<String>);
 
+    /// Erases any copies of keys that fetching them has left behind.
+    fn forget_keys(&mut self);
+
     /// Loads and tests a cipher, unless the engine has it ready.
     fn load(&mut self, cipher: &str);
 

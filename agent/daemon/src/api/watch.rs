@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use qtrunk_protocol::{Failure, FailureKind};
 use tokio::sync::mpsc;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 use tonic::Status;
 use tonic::codegen::tokio_stream::wrappers::ReceiverStream;
 
 use super::{convert, pb};
 use crate::agent::Agent;
 use crate::line::Snapshot;
+
+/// The steps of a quick change go out as one message, after its caller has had the answer.
+const SETTLE: Duration = Duration::from_millis(20);
 
 type Item = Result<pb::Line, Status>;
 
@@ -46,7 +49,7 @@ async fn follow(agent: Arc<Agent>, period: Duration, traffic: bool, output: mpsc
             biased;
             () = output.closed() => return,
             _ = ticks.tick() => true,
-            _ = changed.changed() => false,
+            _ = changed.changed() => { sleep(SETTLE).await; changed.mark_unchanged(); false }
         };
         for (line, sent) in agent.lines.iter().zip(&mut sent) {
             let counted = convert::traffic(line, traffic && tick).await;

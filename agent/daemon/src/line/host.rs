@@ -66,6 +66,10 @@ impl Host for LineHost {
         let _ = self.kme.send(kme::Request::Collect(ids));
     }
 
+    fn forget_keys(&mut self) {
+        let _ = self.kme.send(kme::Request::Forget);
+    }
+
     fn load(&mut self, cipher: &str) {
         let events = self.events.clone();
         let Ciphers::Modules(target) = self.engine.ciphers() else {

@@ -83,6 +83,8 @@ impl Host for ModelHost {
         self.note(Effect::Collect(ids));
     }
 
+    fn forget_keys(&mut self) {}
+
     fn load(&mut self, cipher: &str) {
         self.note(Effect::Load(cipher.into()));
     }
