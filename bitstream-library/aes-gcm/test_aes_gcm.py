@@ -9,5 +9,6 @@ def test_conforms():
 
     assert set(report.latency_cycles.values()) == {26}
     assert report.key_cycles == 339
+    assert report.bits_per_clock == 8 * 9168 / (144 + 8)  # beats, and cycles between cells
     if os.environ.get("QTRUNK_VECTORS"):
         assert report.vectors == 1800 + 16  # NIST, IEEE 802.1AE

@@ -9,5 +9,6 @@ def test_conforms():
 
     assert set(report.latency_cycles.values()) == {39}
     assert report.key_cycles == 261
+    assert report.bits_per_clock == 8 * 9168 / (144 + 8)  # beats, and cycles between cells
     if os.environ.get("QTRUNK_VECTORS"):
         assert report.vectors == 8 + 2  # GCM, single blocks

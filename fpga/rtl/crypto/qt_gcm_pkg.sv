@@ -1,6 +1,6 @@
 // What GCM asks of a 128-bit block cipher, and the sizes that its parts agree on.
 //
-// Three habits run through the cores (docs/cipher-cores.md). A module of one LUT level keeps its
+// Three habits run through the cores (docs/synthesis.md). A module of one LUT level keeps its
 // hierarchy, so that synthesis maps it as written. Its output is 'x unless valid, which costs no
 // logic and lets a simulator skip it. Its work is a function that Verilator compiles only once.
 package qt_gcm_pkg;
