@@ -9,7 +9,7 @@ use qtrunk_engine::line::{CLIENT_PORTS, Settings};
 use qtrunk_engine::{
     Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number, Result,
 };
-use qtrunk_ports::{Client, Waker, open_line};
+use qtrunk_ports::{Client, LineConfig, Waker, open_line};
 
 use crate::codec::{Key, Sender, ciphers};
 use crate::config::Config;
@@ -19,6 +19,9 @@ use crate::worker::{Settle, Worker};
 pub struct CpuEngine {
     shared: Arc<Shared>,
     started: Instant,
+    /// A packet socket picks the card's queue by processor, so a new key's first cell could
+    /// overtake the worker's last ones if another thread sent it.
+    only_worker_sends: bool,
     /// Taken only on drop.
     worker: Option<(mpsc::Sender<Settle>, JoinHandle<io::Result<()>>)>,
 }
@@ -56,6 +59,7 @@ impl CpuEngine {
         Ok(Self {
             shared,
             started: Instant::now(),
+            only_worker_sends: matches!(config.line, LineConfig::Ethernet { .. }),
             worker: Some((requests, thread)),
         })
     }
@@ -67,9 +71,9 @@ impl CpuEngine {
         }
     }
 
-    /// Sends the cells that a key operation sealed, or leaves them to the worker on a full line.
+    /// Sends the cells that a key operation sealed, or leaves them to the worker.
     fn transmit(&self) {
-        if !self.shared.transmit() {
+        if self.only_worker_sends || !self.shared.transmit() {
             self.shared.waker.wake();
         }
     }

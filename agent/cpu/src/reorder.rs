@@ -95,3 +95,74 @@ impl Reorder {
         place.follows(self.latest) || place == self.latest || (place.packet_number == 1 && !wary)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Bench {
+        reorder: Reorder,
+        now: Instant,
+    }
+
+    impl Bench {
+        fn new() -> Self {
+            let (reorder, now) = (Reorder::default(), Instant::now());
+            Self { reorder, now }
+        }
+
+        /// Cells are named 100 * key + packet number. Returns those that came out.
+        fn after(&mut self, pause: Duration, cells: &[u32]) -> Vec<u32> {
+            let mut out = Vec::new();
+            let mut release =
+                |_, name: &[u8]| out.push(u32::from_be_bytes(name.try_into().unwrap()));
+            self.now += pause;
+            self.reorder.release_due(self.now, &mut release);
+            for cell in cells {
+                let (key, packet_number) = ((cell / 100).into(), cell % 100);
+                let place = Place { key, packet_number };
+                (self.reorder).push(place, &cell.to_be_bytes(), self.now, &mut release);
+            }
+            out
+        }
+
+        fn push(&mut self, cells: &[u32]) -> Vec<u32> {
+            self.after(Duration::ZERO, cells)
+        }
+    }
+
+    #[test]
+    fn a_missing_cell_is_waited_for_only_so_long() {
+        let mut bench = Bench::new();
+        assert_eq!(bench.push(&[101, 104, 103, 103]), [101]);
+        assert_eq!(bench.after(PATIENCE / 2, &[106]), []);
+        assert_eq!(bench.after(PATIENCE / 2, &[]), [103, 103, 104]);
+        assert_eq!(bench.push(&[102, 105]), [102, 105, 106]);
+        assert_eq!(bench.reorder.deadline(), None);
+    }
+
+    #[test]
+    fn a_full_buffer_waits_no_longer() {
+        let mut bench = Bench::new();
+        let later = Vec::from_iter(103..=103 + MOST_CELLS as u32);
+        assert_eq!(bench.push(&[101]), [101]);
+        assert_eq!(bench.push(&later[..MOST_CELLS]), []);
+        assert_eq!(bench.push(&later[MOST_CELLS..]), later);
+    }
+
+    #[test]
+    fn a_new_key_waits_only_on_a_line_that_reorders() {
+        let mut bench = Bench::new();
+        assert_eq!(bench.push(&[101, 201, 301]), [101, 201, 301]);
+        assert_eq!(bench.push(&[303, 302, 401, 402]), [302, 303]);
+        assert_eq!(bench.push(&[304]), [304]);
+        assert_eq!(bench.after(PATIENCE, &[]), [401, 402]);
+        assert_eq!(bench.after(WARINESS, &[501]), [501]);
+    }
+
+    #[test]
+    fn a_replay_is_no_sign_of_reordering() {
+        let mut bench = Bench::new();
+        assert_eq!(bench.push(&[101, 102, 101, 201]), [101, 102, 101, 201]);
+    }
+}

@@ -119,3 +119,51 @@ impl Checker {
         (self.reference == frame).then_some(sequence)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checker_tells_faults_apart() {
+        let (mut checker, mut frame) = (Checker::default(), Vec::new());
+        for sequence in [7, 8, 11, 9, 12, 0, 1] {
+            numbered_frame(3, sequence, 61, &mut frame);
+            checker.check(3, &frame);
+        }
+        checker.check(4, &frame);
+        checker.check(3, &frame[..60]);
+        frame[60] ^= 1;
+        checker.check(3, &frame);
+        let expected = CheckerCounters {
+            good_frames: 6,
+            lost_frames: 2,
+            corrupt_frames: 3,
+            reordered_frames: 1,
+        };
+        assert_eq!(checker.counters, expected);
+    }
+
+    #[test]
+    fn the_generator_keeps_its_pace_and_skips_no_number() {
+        let start = Instant::now();
+        let mut generator = Generator::new(vec![1, 9], 2000, start).unwrap();
+        let mut checker = Checker::default();
+        let mut run = |from_ms, to_ms, taken| {
+            for ms in from_ms..=to_ms {
+                generator.run(start + Duration::from_millis(ms), |port, frame| {
+                    taken && {
+                        checker.check(port, frame);
+                        true
+                    }
+                });
+            }
+            checker.counters
+        };
+        assert_eq!(run(0, 1000, true).good_frames, 2001);
+        run(1001, 2000, false);
+        let end = run(2001, 3000, true);
+        assert!((3800..=4002).contains(&end.good_frames));
+        assert_eq!(end.lost_frames + end.corrupt_frames, 0);
+    }
+}

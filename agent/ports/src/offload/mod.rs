@@ -6,6 +6,8 @@
 mod headers;
 mod merge;
 mod segment;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use merge::{Merging, Outbox};
 pub(crate) use segment::wire_frames;

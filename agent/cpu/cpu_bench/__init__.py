@@ -1,0 +1,1 @@
+"""The cpu engine beside other software encryptors, between two network namespaces."""

@@ -1,0 +1,8 @@
+//! One test program, as each costs a link. It needs the tools of `toolchain/env.sh` and iproute2.
+
+mod ciphers;
+mod codec;
+mod hosts;
+mod line;
+mod network;
+mod support;
