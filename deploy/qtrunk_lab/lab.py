@@ -186,13 +186,15 @@ class Lab:
                 raise QtrunkError(enrolled["reason"])
         link = self.api.post("/v1/links", {"nodes": self.options.pairs[0]})
         deadline = time.monotonic() + START_TIMEOUT_S
-        while link["state"] != "secured":
+        needs_frames = self.options.generates_traffic
+        while link["state"] != "secured" or (needs_frames and not link["goodput_bps"]):
             for part in self.parts.values():
                 if not part.running:
                     raise QtrunkError(f"{part.name} stopped: {part.last_words()}")
             if time.monotonic() > deadline:
-                raise QtrunkError(f"link {link['id']} stays {link['state']}: {link['reason']}")
-            time.sleep(0.02)
+                reason = link["reason"] or "no frame arrives"
+                raise QtrunkError(f"link {link['id']} is {link['state']}: {reason}")
+            time.sleep(0.05)
             link = self.api.get(f"/v1/links/{link['id']}")
 
     def _stop_parts(self) -> None:

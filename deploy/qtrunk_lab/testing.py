@@ -45,24 +45,24 @@ class LabUnderTest(Lab):
     def await_state(self, state: str, path: str = LINK) -> Any:
         return wait_for(lambda: self.link(path), lambda link: link["state"] == state)
 
-    def await_traffic(self, path: str = LINK) -> dict[str, int]:
-        """Waits for counters that were read after this call, and show frames that came after it."""
-        seen = -1
-        # The controller samples each end by itself, so the first changes may still be old news.
-        for _ in range(4):
-            traffic = self._await_more_than(seen, path)
-            seen = traffic["checked_frames"]
+    def await_traffic(self, path: str = LINK) -> Any:
+        """Waits for counters that show frames which came after this call, in both directions."""
+        traffic = wait_for(lambda: self.link(path)["traffic"])
+        # The counters are samples, so the first two advances may still be old news.
+        for _ in range(3):
+            traffic = self._await_advance(traffic["delivered_to"], path)
         return traffic
 
-    def _await_more_than(self, frames: int, path: str) -> dict[str, int]:
-        traffic: dict[str, int] = wait_for(
-            lambda: self.link(path)["traffic"], lambda now: now and now["checked_frames"] > frames
+    def _await_advance(self, seen: dict[str, int], path: str) -> Any:
+        return wait_for(
+            lambda: self.link(path)["traffic"],
+            lambda now: now and all(now["delivered_to"][node] > seen[node] for node in seen),
         )
-        return traffic
 
     def faults(self, path: str = LINK) -> dict[str, int]:
         """Frames lost, damaged and reordered so far, once traffic is seen to go on."""
         traffic = self.await_traffic(path)
+        assert traffic["checked_frames"], "no test frames arrive, so nothing counts the faults"
         return {name: traffic[name] for name in _FAULTS}
 
     def logs(self) -> str:

@@ -1,5 +1,6 @@
 """Changes of cipher over REST, with frames passing through both boards' RTL."""
 
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, permutations
@@ -91,6 +92,17 @@ def test_both_ends_files_must_allow_a_cipher(lab, ring):
     for cipher in ("xor", "plain", AES):
         change(lab, cipher, ring["alice"])
         assert lab.faults(ring["alice"]) == NO_FAULTS
+
+
+def test_a_node_that_lost_its_modules_and_its_board_gets_them_again(lab, ring):
+    carol, board = lab.parts["agent-carol"], lab.parts["board-carol-to-alice"]
+    carol.kill()
+    shutil.rmtree(lab.plan.agent_file("carol").parent / "state")
+    lab.await_state("down", ring["alice"])
+    board.start()
+    carol.start()
+    lab.await_state("secured", ring["alice"])
+    lab.await_traffic(ring["alice"])
 
 
 def test_a_peer_that_dies_in_mid_change_leaves_the_old_cipher(lab):

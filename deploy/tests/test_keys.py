@@ -43,7 +43,8 @@ def test_each_rotation_takes_one_new_key_and_loses_no_frame(lab):
 
 
 def test_a_change_of_aes_variant_takes_no_key_and_loses_no_frame(lab):
-    key_id = lab.api.patch(LINK, {"rekey_interval_s": 0})["key_id"]
+    lab.api.patch(LINK, {"rekey_interval_s": 0})
+    key_id = lab.api.post(f"{LINK}/rotate")["key_id"]
     for cipher in ("aes-128-gcm", "aes-192-gcm", "aes-256-gcm"):
         link = lab.api.patch(LINK, {"cipher": cipher})
         assert (link["state"], link["cipher"], link["key_id"]) == ("secured", cipher, key_id)

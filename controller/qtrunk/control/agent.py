@@ -132,6 +132,8 @@ class Agent:
         if "qtrunk-failure" not in trailers:
             # gRPC wraps the cause in several layers of its own account.
             cause = re.sub(r"^.*last error: [A-Z_]+: (ipv[46]:\S+ )?", "", detail)
+            if "Hostname Verification" in cause:
+                cause = f"the certificate there does not carry the name {self.name}"
             return Unreachable(
                 f"node {self.name} at {self.address} does not answer: {cause}", node=self.name
             )

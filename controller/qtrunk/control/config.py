@@ -84,7 +84,7 @@ def load_config(path: Path) -> Config:
     """Relative paths in the file start at its folder."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise QtrunkError(f"{path}: not UTF-8 TOML: {error}") from None
     if isinstance(table.get("format"), int) and table["format"] > FORMAT:
         raise QtrunkError(f"{path}: format {table['format']} is from a newer qtrunk")

@@ -59,22 +59,20 @@ class LinkView:
                 "zeroized": link.zeroized,
                 "qkd_path": route.spans if route else [],
                 "key_rate_bps": route.key_rate_bps if route else None,
-                "goodput_bps": sum(meter.goodput_bps for meter in meters),
-                "traffic": traffic.total([meter.counters for meter in meters])
-                if len(meters) == 2
-                else None,
+                "goodput_bps": sum(meter.goodput_bps for meter in meters.values()),
+                "traffic": traffic.total(meters) if len(meters) == 2 else None,
             }
             | state
         )
 
-    def _meters(self, link: DesiredLink) -> list[traffic.Meter]:
+    def _meters(self, link: DesiredLink) -> dict[str, traffic.Meter]:
         agents = [self._nodes.agents[name] for name in link.nodes if name in self._nodes.agents]
-        return [
-            agent.meters[line.name]
+        return {
+            agent.name: agent.meters[line.name]
             for agent in agents
             for line in agent.lines.values()
             if agent.connected and line.link.id == link.id and line.name in agent.meters
-        ]
+        }
 
 
 def _change(change: pb.CipherChange) -> dict[str, Any]:

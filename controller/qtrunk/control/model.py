@@ -112,6 +112,8 @@ class Traffic(Reply):
     """Whether either engine is a simulated board."""
     offered_frames: int
     delivered_frames: int
+    delivered_to: dict[str, int]
+    """Those frames, by the node that gave them to its clients."""
     delivered_bytes: int
     """With FCS."""
     dropped_frames: int

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from qtrunk.control.model import Traffic
 from qtrunk.generated import agent_pb2 as pb
@@ -39,12 +39,17 @@ def _delivered_bytes(counters: pb.Traffic) -> int:
     return sum(port.out_bytes + FCS_BYTES * port.out_frames for port in counters.ports)
 
 
-def total(ends: Sequence[pb.Traffic]) -> Traffic:
+def total(by_node: Mapping[str, Meter]) -> Traffic:
+    ends = [meter.counters for meter in by_node.values()]
     ports = [port for end in ends for port in end.ports]
     return Traffic(
         simulated=any(end.simulated for end in ends),
         offered_frames=sum(port.in_frames for port in ports),
         delivered_frames=sum(port.out_frames for port in ports),
+        delivered_to={
+            node: sum(port.out_frames for port in meter.counters.ports)
+            for node, meter in by_node.items()
+        },
         delivered_bytes=sum(_delivered_bytes(end) for end in ends),
         dropped_frames=sum(
             port.in_dropped_overflow

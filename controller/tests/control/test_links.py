@@ -85,7 +85,7 @@ def test_a_refused_link_leaves_nothing(lab, body, status, reason):
 
 def test_a_node_is_known_by_its_certificate(lab):
     impostor = lab.api.post("/v1/nodes", {"name": "dave", "address": lab.plan.apis["carol"]})
-    assert impostor["state"] == "down" and "dave" in impostor["reason"]
+    assert impostor["state"] == "down" and "does not carry the name dave" in impostor["reason"]
     lab.api.delete("/v1/nodes/dave")
     assert refusal(lab.api.delete, "/v1/nodes/bob") == (
         409,
