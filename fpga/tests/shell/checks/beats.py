@@ -54,9 +54,11 @@ def into_slot(cell):
     return [head, *_payload_beats(cell[HEADER:-TAG]), SLOT(kind=KINDS["trailer"])]
 
 
-def out_of_slot(cell):
+def out_of_slot(cell, aborted=False):
+    """The slot ends an aborted cell with a Header in place of the Trailer."""
     number, pn = identity(cell)
-    trailer = SLOT(number=number, pn=pn, kind=KINDS["trailer"], data=cell[-TAG:])
+    kind = KINDS["header" if aborted else "trailer"]
+    trailer = SLOT(number=number, pn=pn, kind=kind, data=cell[-TAG:])
     return [*_payload_beats(cell[HEADER:-TAG], number=number, pn=pn), trailer]
 
 

@@ -114,21 +114,23 @@ async def the_deframer_parts_header_payload_and_tag(dut, gaps, pressure):
 
 
 def cells_with_verdicts(number, longest):
-    """Cells as they leave a module, what the line claimed of each, and what must become of it."""
+    """Each cell's beats from a module, the line's claim, the verdict, and what it would release."""
     key, last_pn, entries = 0, None, []
     for _ in range(number):
         verdict = random.choices((ACCEPTED, MALFORMED, BAD_TAG, NO_KEY, REPLAYED), (6, 1, 1, 1, 1))[
             0
         ]
-        if verdict == ACCEPTED and random.random() < 0.1:
+        if last_pn and random.random() < 0.2:
             key, last_pn = (key + 1) % 3, None
         pn = (last_pn or 0) + random.choice((1, 1, 1, 2, 2**20))
         if verdict == REPLAYED:
             pn = random.choice((0, last_pn or 0, random.randint(0, last_pn or 0)))
         cell = header(3 if verdict == NO_KEY else key, pn) + opaque_cells(1, longest)[0][HEADER:]
-        wrong_bit = (verdict == BAD_TAG) << random.randrange(8 * TAG)
+        aborted = verdict == BAD_TAG and random.random() < 0.4
+        wrong_bit = (verdict == BAD_TAG and not aborted) << random.randrange(8 * TAG)
         claim = CLAIM(malformed=verdict == MALFORMED, data=cell[-TAG:]) ^ wrong_bit
-        entries.append((cell, claim, verdict, pn - 1 == last_pn))
+        released = (cell[HEADER:-TAG], pn - 1 == last_pn)
+        entries.append((out_of_slot(cell, aborted), claim, verdict, released))
         last_pn = pn if verdict == ACCEPTED else last_pn
     return entries
 
@@ -147,7 +149,7 @@ class Verifier(Rig):
         for at in range(0, len(entries), 32):
             self.claim(entries[at : at + 32])
             await self.cycles(4)
-            self.cells.put(*(out_of_slot(cell) for cell, *_ in entries[at : at + 32]))
+            self.cells.put(*(beats for beats, *_ in entries[at : at + 32]))
             await self.cells.wait()
 
     async def expect(self, entries):
@@ -158,8 +160,7 @@ class Verifier(Rig):
             beats = list(map(CLEAR.parse, packet))
             data = b"".join(beat.data[: 4 * beat.words_left] for beat in beats)
             released.append((data, beats[0].follows))
-        accepted = [entry for entry in entries if entry[2] == ACCEPTED]
-        assert released == [(cell[HEADER:-TAG], follows) for cell, _, _, follows in accepted]
+        assert released == [due for _, _, verdict, due in entries if verdict == ACCEPTED]
 
 
 @check()
@@ -169,7 +170,7 @@ async def the_verifier_releases_only_cells_that_are_authentic_and_new(dut, gaps,
 
     def some_cells():
         rig.claim(entries := cells_with_verdicts(30, 1000))
-        rig.cells.put(*(out_of_slot(cell) for cell, *_ in entries))
+        rig.cells.put(*(beats for beats, *_ in entries))
 
     await rig.reset_with_data_queued(some_cells)
     await rig.offer(entries := cells_with_verdicts(300, 200))

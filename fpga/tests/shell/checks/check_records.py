@@ -114,12 +114,12 @@ async def an_endless_frame_harms_no_frame_before_or_after_it(dut):
     shell, key = await start(dut)
     before, after = frame(500), frame(500)
     # Longer than the port's buffer, and of a length that looks right in 14, 15 or 16 bits.
-    frames = [(2, before), (2, frame(2**16 + 100)), (2, after)]
+    frames = [(2, before), (2, frame(2**16 + 9500)), (2, after)]
     shell.clients_out[2].hold()
     _, counts = await shell.receive(*sealed(key, pack(frames, MAX_PAYLOAD)))
-    assert counts == {"accepted_cells": 8, "frames_dropped_size": 1}
+    assert counts == {"accepted_cells": 9, "frames_dropped_size": 1}
     shell.clients_out[2].release()
-    assert await shell.receive(key.seal(9, payload(record(2, before)))) == (
+    assert await shell.receive(key.seal(10, payload(record(2, before)))) == (
         {2: [before, after, before]},
         {"accepted_cells": 1},
     )

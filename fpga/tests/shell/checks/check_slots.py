@@ -216,6 +216,28 @@ async def a_key_that_was_never_wiped_is_out_of_the_test_port_s_reach(dut):
 
 
 @check()
+async def a_test_cell_waits_until_its_key_has_replaced_all_of_the_old_one(dut):
+    shell = await Shell.start(dut)
+    shell.slots[0].hold("aes-gcm")
+    seen = []
+    for _ in range(2):
+        await shell.commission(0)
+        await shell.install("transmit", 0)
+        await shell.reset()
+        await shell.move_slot(0, "test", "testing")
+        await shell.stage(bytes(32))
+        await offer(shell, 0, "transmit", "header", bytes(28))
+        assert await shell.key_command("test", variant=2, wait=False)
+        for kind in ("payload", "trailer"):
+            await shell.registers.until("test_status", waiting=0)
+            await shell.registers.write("test_offer", kind=kind, bytes=64)
+        await shell.registers.until("key_status", busy=0)
+        seen.append(await results(shell))
+        await shell.move_slot(0, "isolate", "isolated")
+    assert len(seen[0]) == 64 + 16 and seen[0] == seen[1]
+
+
+@check()
 async def what_is_left_of_a_test_reaches_neither_the_line_nor_the_counters(dut):
     shell = await Shell.start(dut)
     shell.slots[0].hold("aes-gcm")

@@ -32,7 +32,7 @@ from line_format import (
 )
 from payloads import opaque_cells
 from rig import Rig, flat, paced
-from streams import MacSink, MacSource, check
+from streams import CORE_PS, MacSink, MacSource, check
 
 READ, FREE = 2, 1
 
@@ -175,6 +175,23 @@ async def the_planner_keeps_up_with_the_frames_that_waste_most_of_a_row(dut):
 
 
 @check()
+async def cells_grow_with_the_load_and_keep_to_the_line_s_rate(dut):
+    rig, mean_sizes = Packer(dut), []
+    # 1,000 bytes take 26 cycles on the line, so the last load is far too much.
+    for interval in (100, 28, 27, 5):
+        await rig.reset()
+        for index in range(3000 // interval):
+            rig.arrive(index % PORTS, 1000)
+            await rig.cycles(interval)
+        sizes = [len(header_and_payload(beats)) + TAG for beats in rig.out.take()]
+        line_bytes = 3000 * CORE_PS // 80
+        assert sum(size + FCS + 20 for size in sizes) < line_bytes + 2 * MAX_CELL
+        mean_sizes.append(sum(sizes) / len(sizes))
+    light, heavy, heavier, overload = mean_sizes
+    assert light < 1100 and 1300 < heavy < heavier < 9000 < overload
+
+
+@check()
 async def without_a_key_the_planner_frees_the_rows_of_whole_frames(dut):
     rig = Packer(dut, gaps=0.3)
     rig.pins.sending.value = 0
@@ -235,7 +252,10 @@ async def the_framer_sends_whole_cells_without_a_gap(dut, gaps, pressure):
     await rig.reset_with_data_queued(lambda: source.put(*map(out_of_slot, opaque_cells(20, 900))))
     cells = opaque_cells(150, 260) + opaque_cells(2, MAX_PAYLOAD, shortest=MAX_PAYLOAD)
     random.shuffle(cells)
-    source.put(*map(out_of_slot, cells))
+    for cell in cells:
+        if random.random() < 0.1:
+            source.put(out_of_slot(opaque_cells(1, 130, shortest=0)[0], aborted=True))
+        source.put(out_of_slot(cell))
     await rig.drain()
     assert line.take() == cells and rig.count("bytes") == sum(map(len, cells))
 
