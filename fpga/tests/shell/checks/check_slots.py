@@ -198,6 +198,33 @@ async def isolating_a_slot_with_cells_in_flight_erases_its_keys_alone(dut):
 
 
 @check()
+async def the_test_port_waits_for_a_module_and_keeps_its_oldest_results(dut):
+    shell = await Shell.start(dut)
+    shell.slots[0].hold("xor")
+    await shell.move_slot(0, "test", "testing")
+    await shell.stage(ZEROS)
+    assert await shell.key_command("test")
+    data = frame(20 * 64)
+    shell.slots[0].stall("transmit")
+    await offer(shell, 0, "transmit", "header")
+    await offer(shell, 0, "transmit", "payload", data[:64])
+    await shell.cycles(50)
+    assert (await shell.registers.read("test_status")).waiting
+    shell.slots[0].stall()
+    for at in range(64, len(data), 64):
+        await shell.registers.until("test_status", waiting=0)
+        await offer(shell, 0, "transmit", "payload", data[at : at + 64])
+    kept = await results(shell)
+    assert 16 * 64 <= len(kept) < len(data) and data.startswith(kept)
+
+    # The next test finds neither this one's results nor its unfinished cell.
+    await offer(shell, 0, "transmit", "payload", data[:64])
+    await shell.move_slot(0, "isolate", "isolated")
+    await shell.move_slot(0, "test", "testing")
+    assert await passes_self_test(shell, 0, "transmit")
+
+
+@check()
 async def a_key_that_was_never_wiped_is_out_of_the_test_port_s_reach(dut):
     """Under `xor`, a payload of zeros would come back as the key."""
     shell = await Shell.start(dut, "xor")
