@@ -29,4 +29,4 @@ bench-boards: setup
 
 soak-boards: setup
 	for cipher in aes-256-gcm camellia-256-gcm ascon-aead128; do \
-		python -m qtrunk_fpga.measure sizes $$cipher 1; done
+		python -m qtrunk_fpga.measure sizes $$cipher 64 1; done

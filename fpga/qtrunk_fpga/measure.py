@@ -53,10 +53,10 @@ def table(pool: ThreadPoolExecutor) -> bool:
     return lossless
 
 
-def sizes(pool: ThreadPoolExecutor, cipher: str, step: int) -> bool:
-    """Every size from 64 to 1,522 at full load, for 150 simulated microseconds each."""
+def sizes(pool: ThreadPoolExecutor, cipher: str, first: int, step: int) -> bool:
+    """Sizes up to 1,522 at full load, for 150 simulated microseconds each."""
     limit = None if cipher.startswith("ascon") else sim.FULL_LOAD_LATENCY_NS
-    every = range(64, 1523, step)
+    every = range(first, 1523, step)
     results = pool.map(lambda size: full_load(cipher, str(size), 150), every)
     worst_latency, worst_growth, passed = (0, 0), (0, 0), True
     for size, result in zip(every, results, strict=True):
@@ -81,10 +81,10 @@ def main() -> None:
         match sys.argv[1:]:
             case ["table"]:
                 passed = table(pool)
-            case ["sizes", cipher, step]:
-                passed = sizes(pool, cipher, int(step))
+            case ["sizes", cipher, first, step]:
+                passed = sizes(pool, cipher, int(first), int(step))
             case _:
-                sys.exit("usage: table | sizes CIPHER STEP")
+                sys.exit("usage: table | sizes CIPHER FIRST STEP")
     sys.exit(0 if passed else "a target was missed")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from peakrdl_markdown import MarkdownExporter  # type: ignore[import-untyped]
 from peakrdl_regblock import RegblockExporter
-from peakrdl_regblock.cpuif.axi4lite import AXI4Lite_Cpuif_flattened
+from peakrdl_regblock.cpuif.passthrough import PassthroughCpuif
 from peakrdl_regblock.udps import ALL_UDPS
 from systemrdl.node import AddrmapNode
 
@@ -30,8 +30,7 @@ def main() -> None:
     RegblockExporter().export(
         top,
         str(shell.GENERATED),
-        cpuif_cls=AXI4Lite_Cpuif_flattened,
-        retime_read_fanin=True,
+        cpuif_cls=PassthroughCpuif,
         retime_read_response=True,
     )
     MarkdownExporter().export(top, str(shell.GENERATED / "registers.md"))

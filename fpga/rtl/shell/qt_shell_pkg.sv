@@ -265,9 +265,9 @@ package qt_shell_pkg;
     return mask;
   endfunction
 
-  // The `keep` of a last beat, from the low bits of the frame's length.
-  function automatic logic [7:0] last_keep(logic [2:0] bytes);
-    return 8'hFF >> 3'(-bytes);
+  // The `keep` of a last beat, from the lane of the frame's last byte.
+  function automatic logic [7:0] last_keep(logic [2:0] lane);
+    return 8'hFF >> ~lane;
   endfunction
 
 endpackage

@@ -27,7 +27,7 @@ module qt_slot_router
 
   logic valid, ready, slot_q, wanted_slot, open, enters, leaves, unused_valid, unused_ready;
   logic [$clog2(CellsInside):0] inside_q, unused_level;
-  cell_id_t id;
+  cell_id_t id, oldest_id;
 
   qt_spill #(.data_t(beat_t)) u_spill (
       .clk_i,
@@ -47,9 +47,8 @@ module qt_slot_router
   assign ready = open && slot_ready_i[slot_q];
   assign slot_valid_o = Slots'(valid && open) << slot_q;
 
-  assign beat_o = slot_beat_i[slot_q];
   assign enters = valid && ready && slot_beat_o.kind == Header;
-  assign leaves = beat_o.valid && beat_o.kind != Payload;
+  assign leaves = slot_beat_i[slot_q].valid && slot_beat_i[slot_q].kind != Payload;
 
   // The identity is queued a cycle late, which no module's latency undercuts.
   logic entered_q;
@@ -60,7 +59,9 @@ module qt_slot_router
     entered_id_q <= id;
     inside_q <= inside_q + $bits(inside_q)'(entered_q) - $bits(inside_q)'(leaves);
     if (valid && slot_beat_o.kind == Header && inside_q == '0) slot_q <= wanted_slot;
-    if (rst_i) {entered_q, inside_q, slot_q} <= '0;
+    beat_o.valid <= 1'b0;
+    if (slot_beat_i[slot_q].valid) {beat_o, id_o} <= {slot_beat_i[slot_q], oldest_id};
+    if (rst_i) {entered_q, inside_q, slot_q, beat_o.valid} <= '0;
   end
 
   qt_fifo #(.data_t(cell_id_t), .Depth(CellsInside)) u_ids (
@@ -71,7 +72,7 @@ module qt_slot_router
       .data_i (entered_id_q),
       .valid_o(unused_valid),
       .ready_i(leaves),
-      .data_o (id_o),
+      .data_o (oldest_id),
       .level_o(unused_level)
   );
 

@@ -13,7 +13,7 @@ module qt_key_table
     input  word_write_t  key_word_i,
     input  key_command_t command_i,   // send is not handled here
     output logic         busy_o,
-    output logic         allowed_o,   // of command_i
+    output logic         allowed_o,   // the cycle after command_i
 
     // By direction.
     input key_use_t [1:0]              claim_i,
@@ -52,7 +52,7 @@ module qt_key_table
   logic [255:0] staged_q;
   logic [3:0] staged_words_q;
   /* verilator lint_off UNUSEDSIGNAL */
-  key_command_t pending_q;
+  key_command_t command_q, pending_q;
   /* verilator lint_on UNUSEDSIGNAL */
 
   phase_e phase_q;
@@ -60,20 +60,25 @@ module qt_key_table
   index_t job_q, commanded;
   logic [$clog2(KeyCycles):0] waited_q;
 
-  assign commanded = {command_i.direction, command_i.number};
+  assign commanded = {command_q.direction, command_q.number};
   assign busy_o = pending_q.valid;
   assign slots_o = slot_q;
 
-  always_comb begin
-    logic has_key;
-    has_key = 32'(staged_words_q) == KeyWords && !pending_q.valid;
-    case (command_i.action)
-      KeyActionInstall:
-      allowed_o = has_key && state_q[commanded] == KeyStateFree
-          && slot_state_i[command_i.slot] == SlotStateReady;
-      KeyActionTest: allowed_o = has_key && slot_state_i[command_i.slot] == SlotStateTesting;
-      default: allowed_o = 1'b1;
-    endcase
+  // A command is judged in one cycle and carried out in the next.
+  always_ff @(posedge clk_i) begin
+    command_q <= command_i;
+    if (command_i.valid) begin : judge
+      logic has_key;
+      has_key = 32'(staged_words_q) == KeyWords && !pending_q.valid;
+      case (command_i.action)
+        KeyActionInstall:
+        allowed_o <= has_key && state_q[{command_i.direction, command_i.number}] == KeyStateFree
+            && slot_state_i[command_i.slot] == SlotStateReady;
+        KeyActionTest: allowed_o <= has_key && slot_state_i[command_i.slot] == SlotStateTesting;
+        default: allowed_o <= 1'b1;
+      endcase
+    end
+    if (rst_i) command_q.valid <= 1'b0;
   end
 
   for (genvar key = 0; key < Keys; key++) begin : gen_status
@@ -82,7 +87,7 @@ module qt_key_table
   end
 
   logic stages;
-  assign stages = command_i.valid && command_i.action inside {KeyActionInstall, KeyActionTest};
+  assign stages = command_q.valid && command_q.action inside {KeyActionInstall, KeyActionTest};
 
   // The loader: one key at a time goes to a module, a staged one or the zeros that erase.
   always_ff @(posedge clk_i) begin
@@ -95,7 +100,7 @@ module qt_key_table
       staged_q <= {key_word_i.word, staged_q[255:32]};
       if (32'(staged_words_q) != KeyWords) staged_words_q <= staged_words_q + 1'b1;
     end
-    if (stages && allowed_o) pending_q <= command_i;
+    if (stages && allowed_o) pending_q <= command_q;
     if (key_o.valid) key_o <= '0;
     if (phase_q != Idle) waited_q <= waited_q + 1'b1;
     timed_out_o <= Slots'(timed_out_q) << key_slot_o;
@@ -153,17 +158,17 @@ module qt_key_table
       released = release_q[key/Numbers] == {1'b1, number_t'(key)};
       if (claimed != released) cells_q[key] <= cells_q[key] + (claimed ? 7'd1 : -7'd1);
       {quiet_q[key], drained_q[key]} <= '0;
-      commands = command_i.valid && commanded == index_t'(key);
+      commands = command_q.valid && commanded == index_t'(key);
       if (state_q[key] == KeyStateFree) begin
         doomed_q[key] <= 1'b0;
-        if (commands && command_i.action == KeyActionInstall && allowed_o) begin
+        if (commands && command_q.action == KeyActionInstall && allowed_o) begin
           state_q[key] <= KeyStateLoading;
-          slot_q[key]  <= command_i.slot;
+          slot_q[key]  <= command_q.slot;
         end
       end else begin
         holds_keys[slot_q[key]] = 1'b1;
         retires = retire_i[key/Numbers][key%Numbers] || doomed_q[key]
-            || (commands && command_i.action == KeyActionErase)
+            || (commands && command_q.action == KeyActionErase)
             || slot_state_i[slot_q[key]] != SlotStateReady;
         loaded = finished_q && job_q == index_t'(key) && !for_test_q;
         case (state_q[key])

@@ -35,7 +35,7 @@ module qt_keys
   logic [1:0][Numbers-1:0] live, slots;
   logic [1:0][Numbers-1:0][1:0] states;
   logic [Numbers-1:0] retire_sent, retire_received;
-  logic sends, table_allows, table_busy, sender_allows, refused_q;
+  logic sends, table_allows, table_busy, sender_allows, commanded_q, send_refused_q, refused_q;
   logic [31:0] cells_sent;
   key_use_t receiving;
 
@@ -74,8 +74,10 @@ module qt_keys
   );
 
   always_ff @(posedge clk_i) begin
-    if (command_i.valid) refused_q <= !(sends ? sender_allows : table_allows);
-    if (rst_i) refused_q <= 1'b0;
+    commanded_q <= command_i.valid;
+    send_refused_q <= sends && !sender_allows;
+    if (commanded_q) refused_q <= send_refused_q || !table_allows;
+    if (rst_i) {commanded_q, refused_q} <= '0;
   end
 
   assign status_o = '{

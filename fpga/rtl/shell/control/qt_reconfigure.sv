@@ -25,12 +25,11 @@ module qt_reconfigure
   localparam int unsigned SettleCycles = 2 * qt_slot_pkg::ResetCycles;
 
   logic [$clog2(SettleCycles)-1:0] dwell_q[Slots];
-  logic [Slots-1:0] tested_q;
+  logic [Slots-1:0] tested_q, loadable_q;
   logic starts;
 
   assign starts = command_i.valid && command_i.action == SlotActionBeginLoad
-      && state_o[command_i.slot]
-          inside {SlotStateIsolated, SlotStateLoading, SlotStateChecking, SlotStateFailed};
+      && loadable_q[command_i.slot];
 
   always_ff @(posedge clk_i) begin
     config_o.start <= starts;
@@ -44,6 +43,8 @@ module qt_reconfigure
       mine = command_i.valid && command_i.slot == 1'(slot);
       isolates = (mine && command_i.action == SlotActionIsolate) || timed_out_i[slot];
       dwell_q[slot] <= '0;
+      loadable_q[slot] <= state_o[slot]
+          inside {SlotStateIsolated, SlotStateLoading, SlotStateChecking, SlotStateFailed};
       unique case (state_o[slot])
         SlotStateIsolated:
         if (mine && command_i.action == SlotActionTest) begin

@@ -42,30 +42,39 @@ module qt_registers
   qt_regs_pkg::qt_regs__out_t out;
   /* verilator lint_on UNUSEDSIGNAL */
 
+  logic request, writes, written, read;
+  register_address_t address;
+  logic [31:0] write_data, read_data;
+  logic [3:0] unused_flags;
+
+  qt_axil_port u_port (
+      .request_o(request),
+      .writes_o (writes),
+      .address_o(address),
+      .data_o   (write_data),
+      .written_i(written),
+      .read_i   (read),
+      .data_i   (read_data),
+      .*
+  );
+
   qt_regs u_regs (
-      .clk           (clk_i),
-      .rst           (rst_i),
-      .s_axil_awvalid(axil_i.awvalid),
-      .s_axil_awready(axil_o.awready),
-      .s_axil_awaddr (axil_i.awaddr),
-      .s_axil_awprot ('0),
-      .s_axil_wvalid (axil_i.wvalid),
-      .s_axil_wready (axil_o.wready),
-      .s_axil_wdata  (axil_i.wdata),
-      .s_axil_wstrb  ('1),
-      .s_axil_bvalid (axil_o.bvalid),
-      .s_axil_bready (axil_i.bready),
-      .s_axil_bresp  (axil_o.bresp),
-      .s_axil_arvalid(axil_i.arvalid),
-      .s_axil_arready(axil_o.arready),
-      .s_axil_araddr (axil_i.araddr),
-      .s_axil_arprot ('0),
-      .s_axil_rvalid (axil_o.rvalid),
-      .s_axil_rready (axil_i.rready),
-      .s_axil_rdata  (axil_o.rdata),
-      .s_axil_rresp  (axil_o.rresp),
-      .hwif_in       (in),
-      .hwif_out      (out)
+      .clk                 (clk_i),
+      .rst                 (rst_i),
+      .s_cpuif_req         (request),
+      .s_cpuif_req_is_wr   (writes),
+      .s_cpuif_addr        (address & ~register_address_t'(3)),
+      .s_cpuif_wr_data     (write_data),
+      .s_cpuif_wr_biten    ('1),
+      .s_cpuif_req_stall_wr(unused_flags[0]),
+      .s_cpuif_req_stall_rd(unused_flags[1]),
+      .s_cpuif_rd_ack      (read),
+      .s_cpuif_rd_err      (unused_flags[2]),
+      .s_cpuif_rd_data     (read_data),
+      .s_cpuif_wr_ack      (written),
+      .s_cpuif_wr_err      (unused_flags[3]),
+      .hwif_in             (in),
+      .hwif_out            (out)
   );
 
   assign source_o = {out.source_high.value.value, out.source_low.value.value};

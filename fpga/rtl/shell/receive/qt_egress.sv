@@ -98,7 +98,7 @@ module qt_egress
     if (beat_ready) client_o.valid <= row_valid_q;
     if (beat_ready && row_valid_q) begin : send
       logic [7:0] keep;
-      keep = ends_frame ? last_keep(row.last_byte[2:0] + 1'b1) : '1;
+      keep = ends_frame ? last_keep(row.last_byte[2:0]) : '1;
       client_o.last  <= ends_frame;
       client_o.error <= 1'b0;
       client_o.keep  <= keep;

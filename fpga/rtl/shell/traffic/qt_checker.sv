@@ -23,11 +23,14 @@ module qt_checker
   client_beat_t beat_q;
   logic watching_q;  // whole frames only
   logic [10:0] next_index_q, index_q;
-  frame_bytes_t bytes_q;
+  frame_bytes_t bytes_q, last_byte_q;
+  logic too_short_q;
   logic [31:0] claimed_serial_q;
 
   always_ff @(posedge clk_i) begin
     beat_q.valid <= 1'b0;
+    last_byte_q <= bytes_q - 1'b1;
+    too_short_q <= bytes_q < 14'd60;
     if (client_i.valid && client_ready_i) begin
       next_index_q <= client_i.last ? '0 : next_index_q + 1'b1;
       if (next_index_q == '0) watching_q <= chosen;
@@ -50,8 +53,8 @@ module qt_checker
     if (beat_q.valid) begin
       difference_q <= (beat_q.data ^ test_pattern(port_i, bytes_q, claimed_serial_q, index_q))
           & keep_mask(beat_q.keep);
-      misshapen_q <= beat_q.last && (beat_q.error || bytes_q < 14'd60
-          || index_q != 11'((bytes_q - 1'b1) >> 3) || beat_q.keep != last_keep(bytes_q[2:0]));
+      misshapen_q <= beat_q.last && (beat_q.error || too_short_q
+          || index_q != last_byte_q[13:3] || beat_q.keep != last_keep(last_byte_q[2:0]));
       {first_q, last_q, beat_serial_q} <= {index_q == '0, beat_q.last, claimed_serial_q};
     end
   end

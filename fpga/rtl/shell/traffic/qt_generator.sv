@@ -47,7 +47,7 @@ module qt_generator
             valid: 1'b1,
             last: last,
             error: 1'b0,
-            keep: last ? last_keep(left_q[2:0]) : '1,
+            keep: last ? last_keep(left_q[2:0] - 1'b1) : '1,
             data: test_pattern(port_i, bytes_q, serial_q, index_q)
         };
         left_q <= left_q - 14'd8;
