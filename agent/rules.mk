@@ -1,3 +1,5 @@
+include agent/cpu/rules.mk
+
 .PHONY: soak soak-protocol bench-rekeying
 
 soak: soak-protocol
