@@ -54,7 +54,7 @@ def _summarise(designs: Mapping[str, Figures]) -> None:
         area, bits = figures.area, figures.bits_per_clock
         counts = area.luts, area.ram_luts, area.flip_flops, area.block_rams, area.dsps
         rates = (f"{bits:,.0f}", f"{area.luts / bits:.1f}") if bits else ("-", "-")
-        click.echo(row.format(name, *(f"{n:,}" for n in (*counts, figures.levels)), *rates))
+        click.echo(row.format(name, *(f"{n:,.10g}" for n in (*counts, figures.levels)), *rates))
     if share := budgets.device_share(designs):
         click.echo(
             f"\nThe shell and two of the largest module take {share[0]:.1%} of an XCVU095's LUTs "
