@@ -5,10 +5,14 @@ export BASH_ENV := $(CURDIR)/toolchain/env.sh
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-print-directory
 
-.PHONY: setup tools lock generate programs models lab test lint bench synth clean
+.PHONY: setup tools lock generate programs models lab test lint bench synth soak clean
 .DEFAULT_GOAL := setup
 
-setup: tools generate programs models
+# Each of the two has long stretches that use one core.
+setup: generate
+	@$(MAKE) --jobs 2 programs models
+
+bench synth soak: setup
 
 tools: .tools/python.stamp
 
@@ -54,8 +58,6 @@ lint: generate
 	ruff check
 	ruff format --check
 	mypy
-
-bench synth: setup
 
 clean:
 	rm -rf build target
