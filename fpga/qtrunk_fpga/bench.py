@@ -79,11 +79,13 @@ def _build(top: str, sources: Sequence[Path], work: Path, options: Sequence[str]
 
 
 def _faults(results: Path, status: int) -> list[str]:
-    faults = []
+    """The first failure in full, since one fault often fails many tests."""
+    faults: list[str] = []
     cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
     for case in cases:
         for fault in (*case.iter("failure"), *case.iter("error")):
-            faults.append(f"{case.get('name')}: {fault.get('message') or fault.get('type')}")
+            reason = fault.get("message") or fault.get("type")
+            faults.append(case.get("name", "") + (" failed too" if faults else f": {reason}"))
     if status != 0:
         faults.append(f"the simulator ended with status {status}")
     elif all(case.find("skipped") is not None for case in cases):

@@ -37,7 +37,9 @@ def _each(folders: Sequence[Path], act: Callable[[Path], str | None], workers: i
             except BuildError as error:
                 click.echo(error, err=True)
                 failures.append(f"{folder}: the RTL was refused, as shown above")
-            except (QtrunkError, OSError) as error:
+            except OSError as error:
+                failures.append(f"{error.filename or folder}: {error.strerror}")
+            except QtrunkError as error:
                 failures.append(f"{error}" if str(folder) in str(error) else f"{folder}: {error}")
     finally:
         pool.shutdown(cancel_futures=True)
@@ -110,12 +112,13 @@ def check(folder: Path, seed: int | None, vectors: Path | None) -> None:
     """Run the conformance bench on the module in FOLDER."""
     from qtrunk_fpga import conformance
     from qtrunk_fpga.conformance.line_rate import CLOCK_HZ
+    from qtrunk_fpga.module import Module
 
     def time(cycles: int) -> str:
         return f"{cycles:>5} cycles, {cycles / CLOCK_HZ * 1e9:.0f} ns"
 
     def check_one(folder: Path) -> str:
-        click.echo(f"Compiling and simulating {folder}", err=True)
+        click.echo(f"Compiling and simulating {Module.read(folder).name}", err=True)
         report = conformance.check(folder, seed=seed, vectors=vectors)
         figures = {
             **{
