@@ -18,6 +18,9 @@ _PR_SET_PDEATHSIG = 1
 _LOG_TAIL_BYTES = 4096
 _prctl = ctypes.CDLL(None).prctl
 
+# Otherwise gRPC restarts its threads in each child, which can abort it before its exec.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 
 class Part:
     """A program that prints one line once it is ready. Its standard error goes to `log`."""
