@@ -31,6 +31,7 @@ def main() -> None:
         top,
         str(shell.GENERATED),
         cpuif_cls=PassthroughCpuif,
+        retime_read_fanin=True,
         retime_read_response=True,
     )
     MarkdownExporter().export(top, str(shell.GENERATED / "registers.md"))

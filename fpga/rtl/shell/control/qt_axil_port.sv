@@ -18,7 +18,7 @@ module qt_axil_port
     input  logic [31:0]       data_i
 );
 
-  logic aw_held_q, w_held_q, ar_held_q, busy_q, bvalid_q, rvalid_q;
+  logic aw_held_q, w_held_q, ar_held_q, busy_q, written_q, bvalid_q, rvalid_q;
   register_address_t awaddr_q, araddr_q;
   logic [31:0] rdata_q;
   logic can_write, can_read;
@@ -51,12 +51,15 @@ module qt_axil_port
       else address_o <= ar_held_q ? araddr_q : axil_i.araddr;
     end
 
+    written_q <= written_i;
     // The word may be part of a key, so it does not stay.
-    if (written_i) {bvalid_q, aw_held_q, w_held_q, data_o} <= {1'b1, 34'b0};
+    if (written_q) {bvalid_q, aw_held_q, w_held_q, data_o} <= {1'b1, 34'b0};
     if (read_i) {rvalid_q, ar_held_q, rdata_q} <= {2'b10, data_i};
     if (bvalid_q && axil_i.bready) {bvalid_q, busy_q} <= '0;
     if (rvalid_q && axil_i.rready) {rvalid_q, busy_q} <= '0;
-    if (rst_i) {aw_held_q, w_held_q, ar_held_q, busy_q, bvalid_q, rvalid_q, request_o} <= '0;
+    if (rst_i) begin
+      {aw_held_q, w_held_q, ar_held_q, busy_q, written_q, bvalid_q, rvalid_q, request_o} <= '0;
+    end
   end
 
 endmodule

@@ -69,22 +69,24 @@ module qt_verifier
 
   // Judge in the idle cycle after the Trailer. Accepting a cell retires all earlier keys, so one
   // PN serves every number: any other live key has yet to accept a cell.
-  logic judge_q, malformed_q, authentic_q, same_key_q, above_last_q, above_zero_q, next_pn_q;
-  logic live, fresh, accept;
+  logic judge_q, malformed_q, same_key_q, above_last_q, above_zero_q, next_pn_q;
+  logic [TagWords-1:0] tag_matches_q;
+  logic authentic, live, fresh, accept;
   cell_id_t id_q;
   cell_words_t words_q;
   logic [31:0] last_pn_q;
 
+  assign authentic = &tag_matches_q;
   assign live = live_i[id_q.number];
   assign fresh = same_key_q ? above_last_q : above_zero_q;
-  assign accept = judge_q && !malformed_q && authentic_q && live && fresh;
+  assign accept = judge_q && !malformed_q && authentic && live && fresh;
 
   assign release_o = '{valid: judge_q, number: id_q.number};
   assign accepted_o = accept;
   assign malformed_o = judge_q && malformed_q;
-  assign bad_tag_o = judge_q && !malformed_q && !authentic_q;
-  assign no_key_o = judge_q && !malformed_q && authentic_q && !live;
-  assign replayed_o = judge_q && !malformed_q && authentic_q && live && !fresh;
+  assign bad_tag_o = judge_q && !malformed_q && !authentic;
+  assign no_key_o = judge_q && !malformed_q && authentic && !live;
+  assign replayed_o = judge_q && !malformed_q && authentic && live && !fresh;
 
   always_ff @(posedge clk_i) begin
     pause_o <= 32'(level_o) > Depth - BeatsInFlight;
@@ -93,8 +95,10 @@ module qt_verifier
     if (trailer) begin
       id_q <= id_i;
       malformed_q <= claimed.malformed;
-      authentic_q <= beat_i.kind == Trailer && claimed_valid
-          && claimed.tag == beat_i.data[$bits(tag_t)-1:0];
+      for (int word = 0; word < TagWords; word++) begin
+        tag_matches_q[word] <= beat_i.kind == Trailer && claimed_valid
+            && claimed.tag[32*word+:32] == beat_i.data[32*word+:32];
+      end
       same_key_q <= receiving_i.valid && receiving_i.number == id_i.number;
       above_last_q <= id_i.pn > last_pn_q;
       above_zero_q <= id_i.pn != '0;
