@@ -262,6 +262,8 @@ impl World {
         }
         if self.sites[LEADER].channel.is_none() {
             self.dial();
+        } else if self.renewing {
+            self.act(LEADER, |_| {});
         }
     }
 
