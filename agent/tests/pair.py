@@ -1,6 +1,5 @@
 """Two real agents, alice and bob, with no controller."""
 
-import os
 import socket
 import sys
 from collections.abc import Iterator
@@ -21,9 +20,6 @@ from qtrunk_lab.part import Part
 from qtrunk_lab.ports import HOST, reserve_address
 from qtrunk_lab.testing import PATIENCE_S, wait_for
 from qtrunk_qkd.ready import Ready
-
-# Else gRPC starts its threads again in each forked child, where they can abort it before its exec.
-os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 LINK = "alice-bob"
 PEERS = {"alice": "bob", "bob": "alice"}
