@@ -60,6 +60,8 @@ def world(machine, wheel):
         workstation.run(f"ip address add {network}.254/24 dev {name}; ip link set {name} up")
         site.run(f"ip address add {network}.1/24 dev eth0; ip link set eth0 up")
         site.run(f"ip route add default via {network}.254")
+        # A real key manager is local, and so is spared what the tests do to the path.
+        site.run(f"ip route add 203.0.113.1 via {network}.254 mtu 1280")
         host.run(f"ip address add 10.0.0.{number + 1}/24 dev eth0; ip link set eth0 up")
         shutil.copy(wheel, site.home)
         stand_in(site, "systemctl", 'echo "$@"')
@@ -84,7 +86,7 @@ def world(machine, wheel):
     )
 
 
-def start_service(site):
+def start_service(site, config):
     """Does with the installed unit what systemd would, short of its sandbox."""
     lines = (site.root / UNIT).read_text().splitlines()
     unit = dict(line.split("=", 1) for line in lines if "=" in line)
@@ -95,9 +97,25 @@ def start_service(site):
     allowed = unit["AmbientCapabilities"].lower().replace("cap_", "+").replace(" ", ",")
     limits = [f"--{kind}=-all,{allowed}" for kind in ("inh-caps", "ambient-caps", "bounding-set")]
     identity = f"--reuid={user} --regid={user} --clear-groups --no-new-privs"
-    agent = site.start(f"exec setpriv {identity} {' '.join(limits)} {unit['ExecStart']}")
+    command = unit["ExecStart"].replace("agent.toml", config)
+    agent = site.start(f"exec setpriv {identity} {' '.join(limits)} {command}")
     assert "ready\n" in iter(agent.stdout.readline, "")
     return agent
+
+
+@contextmanager
+def running(world, config="agent.toml"):
+    sites = (world.bob, world.alice)
+    for site in sites:
+        assert site.run(world.start) == "enable --now qtrunk-agent\n"
+    agents = [start_service(site, config) for site in sites]
+    try:
+        yield
+    finally:
+        for agent in agents:
+            agent.terminate()
+        logs = list(map(world.alice.finish, agents))
+    assert "secured" in logs[1]
 
 
 def exchange(hosts):
@@ -115,25 +133,15 @@ def test_the_doctor_passes_both_sites(world):
 
 
 def test_the_link_carries_traffic_while_the_doctor_visits(world):
-    sites = (world.bob, world.alice)
-    for site in sites:
-        assert site.run(world.start) == "enable --now qtrunk-agent\n"
-    assert world.alice.run(f"systemd-analyze verify /{UNIT}") == ""
-    world.alice.run(f"systemd-analyze security --offline=true --threshold=25 /{UNIT}")
-
-    agents = [start_service(site) for site in sites]
-    try:
+    with running(world):
         exchange(world.hosts)
         report = world.alice.run("qtrunk doctor")
         assert {line.split()[0] for line in report.splitlines()} == {"ok"}, report
         assert "both KMEs gave the same" in report and "cells of 1476 bytes arrive" in report
         assert "Run the doctor at alice" in world.bob.run("qtrunk doctor")
         exchange(world.hosts)
-    finally:
-        for agent in agents:
-            agent.terminate()
-        logs = list(map(world.alice.finish, agents))
-    assert "secured" in logs[1]
+    assert world.alice.run(f"systemd-analyze verify /{UNIT}") == ""
+    world.alice.run(f"systemd-analyze security --offline=true --threshold=25 /{UNIT}")
 
 
 def test_the_installed_lab_runs_without_the_checkout(world):
@@ -191,6 +199,8 @@ def test_it_measures_a_path_that_drops_large_cells_without_notice(world):
         # The other way, the router says so, and the engine would follow.
         assert "from bob to alice: cells of 1372 bytes arrive" in report
         examine(world, status=0, alice=[("# cell_limit = 9216", "cell_limit = 1376")])
+        with running(world, "trial.toml"):
+            exchange(world.hosts)
     world.bob.run("ip route flush cache")
 
 
