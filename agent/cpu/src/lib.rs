@@ -4,6 +4,7 @@ pub mod codec;
 mod config;
 mod engine;
 mod inbound;
+mod ports;
 mod reorder;
 mod shared;
 mod traffic;

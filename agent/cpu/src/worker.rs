@@ -16,6 +16,7 @@ use qtrunk_ports::{Client, LineReceiver, wait};
 
 use crate::codec::Rejection;
 use crate::inbound::Inbound;
+use crate::ports::{Port, Ports};
 use crate::shared::{Shared, lock};
 use crate::traffic::{Checker, Generator};
 
@@ -33,22 +34,6 @@ const FIRST_CLIENT: usize = 2;
 
 /// Asks the worker to deliver what the line has brought so far, and to say when it has.
 pub type Settle = mpsc::Sender<()>;
-
-#[derive(Default)]
-struct Port {
-    client: Option<Client>,
-    /// Its device has failed, and is left alone until the next tick.
-    resting: bool,
-    /// Without what the client counts itself.
-    counters: PortCounters,
-}
-
-/// Where frames from the line go.
-#[derive(Default)]
-struct Ports {
-    all: [Port; CLIENT_PORTS],
-    checker: Option<Checker>,
-}
 
 pub struct Worker {
     shared: Arc<Shared>,
@@ -105,7 +90,7 @@ impl Worker {
                 self.tick(now);
             }
             self.serve_line(now);
-            more = self.serve_clients(now);
+            more = self.serve_clients(Instant::now());
             self.publish();
         }
     }
@@ -192,9 +177,7 @@ impl Worker {
         if !(ready && self.inbound.receive(keys, now, &mut deliver)) {
             self.inbound.stop_waiting(keys, Some(now), &mut deliver);
         }
-        for port in &mut self.ports.all {
-            port.client.iter_mut().for_each(Client::flush);
-        }
+        self.ports.flush();
     }
 
     /// Gives each port a turn, and returns whether more frames may wait.
@@ -269,36 +252,4 @@ fn pack(
         shared.transmit();
     }
     Ok(())
-}
-
-impl Ports {
-    fn deliver(&mut self, number: u8, frame: &[u8]) {
-        let port = &mut self.all[usize::from(number)];
-        match (&mut port.client, &mut self.checker) {
-            (Some(client), _) => client.send(frame),
-            (None, Some(checker)) => {
-                checker.check(number, frame);
-                port.counters.out_frames += 1;
-                port.counters.out_bytes += frame.len() as u64;
-            }
-            (None, None) => port.counters.out_dropped_overflow += 1,
-        }
-    }
-}
-
-impl Port {
-    fn all_counters(&self) -> PortCounters {
-        let own = self.counters;
-        let Some(device) = self.client.as_ref().map(Client::counters) else {
-            return own;
-        };
-        PortCounters {
-            in_frames: own.in_frames,
-            in_bytes: own.in_bytes,
-            in_dropped_no_key: own.in_dropped_no_key,
-            in_dropped_overflow: own.in_dropped_overflow + device.in_dropped_overflow,
-            in_dropped_size: own.in_dropped_size + device.in_dropped_size,
-            ..device
-        }
-    }
 }

@@ -168,6 +168,10 @@ impl Client {
         self.received = false;
     }
 
+    pub fn is_tap(&self) -> bool {
+        matches!(self.source, Source::Tap { .. })
+    }
+
     /// All of the "out" counts, and the frames dropped before [`Self::receive`] could pass them on.
     pub fn counters(&self) -> PortCounters {
         self.counters

@@ -1,5 +1,6 @@
 //! The ciphers, from libraries.
 
+use std::array;
 use std::sync::LazyLock;
 
 use aes_gcm::aead::consts::U12;
@@ -163,8 +164,10 @@ fn gcm_nonce(nonce: &[u8; 16]) -> [u8; 12] {
 }
 
 fn xor(key: &[u8; XOR_KEY_BYTES], data: &mut [u8]) {
-    let apply = |block: &mut [u8]| block.iter_mut().zip(key).for_each(|(byte, k)| *byte ^= k);
+    // Whole blocks by value become vector code.
     let (blocks, rest) = data.as_chunks_mut::<XOR_KEY_BYTES>();
-    blocks.iter_mut().for_each(|block| apply(block));
-    apply(rest);
+    for block in blocks {
+        *block = array::from_fn(|at| block[at] ^ key[at]);
+    }
+    rest.iter_mut().zip(key).for_each(|(byte, k)| *byte ^= k);
 }
