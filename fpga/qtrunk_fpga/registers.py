@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peakrdl_markdown import MarkdownExporter  # type: ignore[import-untyped]
+from peakrdl_markdown import MarkdownExporter
 from peakrdl_regblock import RegblockExporter
 from peakrdl_regblock.cpuif.passthrough import PassthroughCpuif
 from peakrdl_regblock.udps import ALL_UDPS

@@ -21,6 +21,13 @@ def command() -> None:
     """Check, build, sign and inspect cipher modules."""
 
 
+def _require_checkout() -> None:
+    from qtrunk_fpga.paths import RTL
+
+    if not RTL.is_dir():
+        raise QtrunkError("this needs the RTL and Verilator: run it in a checkout of qtrunk")
+
+
 def _each(folders: Sequence[Path], act: Callable[[Path], str | None], workers: int = 1) -> None:
     """Acts on every folder, also after one has failed, and prints what `act` returns."""
     from concurrent.futures import ThreadPoolExecutor
@@ -77,6 +84,7 @@ def _passphrase(confirm: bool = False) -> str:
 )
 def build(folders: Sequence[Path], out: Path | None) -> None:
     """Build modules for the simulated board, by default those in bitstream-library/."""
+    _require_checkout()
     from qtrunk_fpga import module_build, shell
     from qtrunk_fpga.module import Module, shipped_folders
 
@@ -98,6 +106,7 @@ def build(folders: Sequence[Path], out: Path | None) -> None:
 @_folders
 def lint(folders: Sequence[Path]) -> None:
     """Run Verilator's -Wall on modules, by default those in bitstream-library/."""
+    _require_checkout()
     from qtrunk_fpga import verilate
     from qtrunk_fpga.module import TOP, Module, shipped_folders
 
@@ -110,6 +119,7 @@ def lint(folders: Sequence[Path]) -> None:
 @click.option("--vectors", type=_FOLDER, help="Where reference.py finds published vectors.")
 def check(folder: Path, seed: int | None, vectors: Path | None) -> None:
     """Run the conformance bench on the module in FOLDER."""
+    _require_checkout()
     from qtrunk_fpga import conformance
     from qtrunk_fpga.conformance.line_rate import CLOCK_HZ
     from qtrunk_fpga.module import Module
