@@ -47,7 +47,7 @@ def test_a_change_of_key_or_variant_every_50_us_loses_nothing(size, variants):
     assert result["key_switches"] == 6
 
 
-@pytest.mark.parametrize(("before", "after"), itertools.permutations(REAL_CIPHERS, 2))
+@pytest.mark.parametrize(("before", "after"), list(itertools.permutations(REAL_CIPHERS, 2)))
 def test_a_change_of_cipher_at_full_load_loses_nothing(before, after):
     result = full_load(before, "1518", 120, "--switch-to", after)
     assert list(sim.faults(result)) == []
