@@ -134,7 +134,10 @@ impl fmt::Display for Report {
             "latency       {min} ns min, {p50} ns median, {max} ns max"
         )?;
         writeln!(f, "key switches  {}", self.key_switches)?;
-        write!(f, "peak buffer use in bytes, in each quarter of the traffic and as it ends:")?;
+        write!(
+            f,
+            "peak buffer use in bytes, in each quarter of the traffic and as it ends:"
+        )?;
         for buffer in BUFFERS {
             write!(f, "\n  {buffer:10}")?;
             self.peak_buffer_bytes[buffer]
