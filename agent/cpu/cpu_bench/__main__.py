@@ -131,9 +131,8 @@ def rotate(network: Ready, total: int, folder: Path) -> None:
 
         phase("and 1 Gb/s of TCP", partial(loads.tcp_bytes, "-b", "1G"))
         phase("and unlimited TCP", loads.tcp_bytes)
-        done = pair.link(A).keys.consumed
-        for part in range(1, 5):
-            phase("alone", partial(reach, done + total * part // 4))
+        for _ in range(4):
+            phase("alone", partial(reach, pair.link(A).keys.consumed + total // 4))
     title = "Rotations on fresh ETSI 014 keys, under 100,000 numbered frames/s each way"
     report(title, ("", "keys/s", "keys so far", "good frames", "bad or lost", "agent MiB"), rows)
 
