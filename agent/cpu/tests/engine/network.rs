@@ -12,7 +12,14 @@ use qtrunk_ports::{Client, wait};
 
 use crate::support::*;
 
-/// Runs a test again in a process with a network of its own, which also needs no root.
+/// Whether a user other than root may make a network namespace, and TAP devices in it.
+fn users_may_isolate() -> bool {
+    let probe = ["--map-root-user", "--net", "sh", "-c", ": <> /dev/net/tun"];
+    let output = Command::new("unshare").args(probe).output();
+    output.is_ok_and(|output| output.status.success())
+}
+
+/// Runs a test again in a process with a network of its own, which on most systems needs no root.
 pub fn isolated(test: impl FnOnce()) {
     const INSIDE: &str = "QTRUNK_TEST_ISOLATED";
     if env::var_os(INSIDE).is_some() {
@@ -20,6 +27,12 @@ pub fn isolated(test: impl FnOnce()) {
     }
     // SAFETY: geteuid takes nothing and cannot fail.
     let root = unsafe { libc::geteuid() } == 0;
+    if !root && env::var_os("CI").is_none() && !users_may_isolate() {
+        // Not `eprintln!`, which the test runner would hide.
+        let name = thread::current().name().unwrap().to_owned();
+        let note = format!("SKIPPED {name}: namespaces and TAP devices need root on this system\n");
+        return std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+    }
     let output = Command::new("unshare")
         .args((!root).then_some("--map-root-user"))
         .arg("--net")
