@@ -1,6 +1,7 @@
 """Installs the programs of conda.txt into a prefix, with no root and no conda.
 
-Usage: install.py FOLDER [PACKAGE...], where the packages, if given, are the only ones wanted.
+Usage: install.py FOLDER [PACKAGE[=VERSION]...]. The packages, if given, are the only ones wanted,
+and one without a version takes that of conda.txt.
 """
 
 from __future__ import annotations
@@ -32,8 +33,8 @@ async def install_programs(prefix: Path, cache: Path, only: list[str]) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     lines = Path(__file__).with_name("conda.txt").read_text().splitlines()
-    specs = [line for line in lines if line and not line.startswith("#")]
-    specs = [spec for spec in specs if not only or spec.partition("=")[0] in only]
+    pinned = {line.partition("=")[0]: line for line in lines if line and not line.startswith("#")}
+    specs = [pinned.get(package, package) for package in only or pinned]
     print(f"setup: resolving {', '.join(specs)}", flush=True)
     records = await solve(
         ["conda-forge"],
