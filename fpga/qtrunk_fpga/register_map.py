@@ -1,6 +1,7 @@
 """Reads the register description. Run as a program, it prints the driver's constants as Rust."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from systemrdl.compiler import RDLCompiler
 from systemrdl.node import AddrmapNode, RegNode
@@ -9,11 +10,11 @@ from systemrdl.udp import UDPDefinition
 from qtrunk_fpga.shell import REGISTER_DESCRIPTION
 
 
-def load(*properties: type[UDPDefinition]) -> AddrmapNode:
+def load(*properties: type[UDPDefinition], source: Path = REGISTER_DESCRIPTION) -> AddrmapNode:
     compiler = RDLCompiler()
     for definition in properties:
         compiler.register_udp(definition)
-    compiler.compile_file(str(REGISTER_DESCRIPTION))
+    compiler.compile_file(str(source))
     return compiler.elaborate().top
 
 

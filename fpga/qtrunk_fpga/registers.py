@@ -12,15 +12,19 @@ from qtrunk_fpga import shell
 from qtrunk_fpga.register_map import encodings, load
 
 
-def codes_package(top: AddrmapNode) -> Iterator[str]:
+def enumerations(top: AddrmapNode) -> Iterator[str]:
     """PeakRDL's own package leaves out the codes of external registers."""
-    yield "package qt_codes_pkg;"
-    yield f"  localparam logic [63:0] BuildIdentity = 64'h{shell.build_identity()};"
     for name, (width, codes) in encodings(top).items():
         members = [
             f"{name}_{code}".title().replace("_", "") + f" = {codes[code]}" for code in codes
         ]
         yield f"  typedef enum logic [{width - 1}:0] {{{', '.join(members)}}} {name}_e;"
+
+
+def codes_package(top: AddrmapNode) -> Iterator[str]:
+    yield "package qt_codes_pkg;"
+    yield f"  localparam logic [63:0] BuildIdentity = 64'h{shell.build_identity()};"
+    yield from enumerations(top)
     yield "endpackage\n"
 
 

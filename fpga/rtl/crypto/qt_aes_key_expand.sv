@@ -61,7 +61,7 @@ module qt_aes_key_expand
       word ^= window_q[0];
 
       round_key_o <= window_q[3:0];
-      for (int row = 0; row < 4; row++) substituted_q[8*row+:8] <= Sbox[newest_q[8*row+:8]];
+      substituted_q <= sub_column(newest_q);
       if (cycle_q[0]) begin
         newest_q <= word;
         window_q <= {word, window_q[7:1]};

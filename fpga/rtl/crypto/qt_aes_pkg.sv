@@ -45,18 +45,17 @@ package qt_aes_pkg;
     return {rows[15:0], rows[31:16]};
   endfunction
 
+  function automatic column_t sub_column(column_t rows);
+    return {Sbox[rows[31:24]], Sbox[rows[23:16]], Sbox[rows[15:8]], Sbox[rows[7:0]]};
+  endfunction
+
   // SubBytes and ShiftRows.
-  function automatic blocks_t sub_bytes(blocks_t state, block_t varying);
+  function automatic block_t sub_bytes(block_t state);
     /* verilator no_inline_task */
-    state = share(state, varying);
-    for (int lane = 0; lane < Lanes; lane++) begin
-      for (int column = 0; column < 4; column++) begin
-        column_t rows;
-        for (int row = 0; row < 4; row++) begin
-          rows[8*row+:8] = Sbox[state[lane][8*shifted_from(4*column+row)+:8]];
-        end
-        sub_bytes[lane][32*column+:32] = rows;
-      end
+    for (int column = 0; column < 4; column++) begin
+      column_t rows;
+      for (int row = 0; row < 4; row++) rows[8*row+:8] = Sbox[state[8*shifted_from(4*column+row)+:8]];
+      sub_bytes[32*column+:32] = rows;
     end
   endfunction
 
@@ -67,37 +66,38 @@ package qt_aes_pkg;
 
   // Seven sums per column bring them down to six: in TopBits each row plus the next, and in
   // CarriedBits all four rows.
-  function automatic blocks_t mix_sums(blocks_t state, block_t varying);
+  function automatic column_t column_sums(column_t rows);
+    column_t pairs = rows ^ next_row(rows);
+    column_t all = pairs ^ opposite_row(pairs);
+    return pairs & TopBits | all & CarriedBits;
+  endfunction
+
+  // MixColumns. A row becomes the other three, plus x times itself and the next.
+  function automatic column_t mix_column(column_t rows, column_t sums);
+    column_t pairs = rows ^ next_row(rows);
+    column_t others = (sums ^ rows) & CarriedBits
+                    | (next_row(rows) ^ opposite_row(pairs)) & ~CarriedBits;
+    column_t carries = sums & TopBits | (sums & TopBits) >> 1;
+    column_t doubled = (pairs & ~TopBits) << 1 ^ carries >> 3 ^ carries >> 6;
+    return others ^ doubled;
+  endfunction
+
+  function automatic block_t mix_sums(block_t state);
     /* verilator no_inline_task */
-    state = share(state, varying);
-    for (int lane = 0; lane < Lanes; lane++) begin
-      for (int column = 0; column < 4; column++) begin
-        column_t rows = state[lane][32*column+:32];
-        column_t pairs = rows ^ next_row(rows);
-        column_t all = pairs ^ opposite_row(pairs);
-        mix_sums[lane][32*column+:32] = pairs & TopBits | all & CarriedBits;
-      end
+    for (int n = 0; n < 128; n += 32) mix_sums[n+:32] = column_sums(state[n+:32]);
+  endfunction
+
+  // MixColumns and AddRoundKey.
+  function automatic block_t mix_and_add(block_t state, block_t sums, block_t key);
+    /* verilator no_inline_task */
+    for (int n = 0; n < 128; n += 32) begin
+      mix_and_add[n+:32] = mix_column(state[n+:32], sums[n+:32]) ^ key[n+:32];
     end
   endfunction
 
-  // MixColumns and AddRoundKey. A row becomes the other three, plus x times itself and the next.
-  function automatic blocks_t mix_and_add(blocks_t state, blocks_t sums, block_t key,
-                                          block_t varying);
-    /* verilator no_inline_task */
-    state = share(state, varying);
-    sums = share(sums, varying);
-    for (int lane = 0; lane < Lanes; lane++) begin
-      for (int column = 0; column < 4; column++) begin
-        column_t rows = state[lane][32*column+:32];
-        column_t shared = sums[lane][32*column+:32];
-        column_t pairs = rows ^ next_row(rows);
-        column_t others = (shared ^ rows) & CarriedBits
-                        | (next_row(rows) ^ opposite_row(pairs)) & ~CarriedBits;
-        column_t carries = shared & TopBits | (shared & TopBits) >> 1;
-        column_t doubled = (pairs & ~TopBits) << 1 ^ carries >> 3 ^ carries >> 6;
-        mix_and_add[lane][32*column+:32] = others ^ doubled ^ key[32*column+:32];
-      end
-    end
+  // As share, for one lane.
+  function automatic block_t beside(block_t lane, block_t first, block_t varying);
+    return lane & varying | first & ~varying;
   endfunction
 
 endpackage

@@ -4,13 +4,14 @@ module qt_aes_round
   import qt_gcm_pkg::*;
   import qt_aes_pkg::*;
 #(
+  parameter int Blocks = Lanes,
   parameter block_t Varying = '1  // the other bits of state_i are the same in all lanes
 ) (
-  input  logic    clk_i,
-  input  logic    valid_i,
-  input  block_t  key_i,
-  input  blocks_t state_i,
-  output blocks_t state_o
+  input  logic                clk_i,
+  input  logic                valid_i,
+  input  block_t              key_i,
+  input  block_t [Blocks-1:0] state_i,
+  output block_t [Blocks-1:0] state_o
 );
 
   function automatic block_t varying_columns();
@@ -21,13 +22,18 @@ module qt_aes_round
 
   localparam block_t Mixed = varying_columns();
 
-  blocks_t shifted, sums;
+  block_t [Blocks-1:0] shifted, sums;
 
-  qt_aes_sub_bytes #(.Varying(Varying)) u_sub_bytes (.valid_i, .state_i, .state_o(shifted));
-  qt_aes_mix_sums #(.Varying(Mixed)) u_sums (.valid_i, .state_i(shifted), .sums_o(sums));
+  qt_aes_sub_bytes #(Blocks, Varying) u_sub_bytes (.valid_i, .state_i, .state_o(shifted));
+  qt_aes_mix_sums #(Blocks, Mixed) u_sums (.valid_i, .state_i(shifted), .sums_o(sums));
 
   always_ff @(posedge clk_i) begin
-    if (valid_i) state_o <= mix_and_add(shifted, sums, key_i, Mixed);
+    if (valid_i) begin
+      for (int n = 0; n < Blocks; n++) begin
+        state_o[n] <= mix_and_add(beside(shifted[n], shifted[0], Mixed),
+                                  beside(sums[n], sums[0], Mixed), key_i);
+      end
+    end
   end
 
 endmodule

@@ -1,8 +1,11 @@
 // An AXI4-Lite slave that makes one registered request at a time. PeakRDL's own decodes the address
 // in the cycle that chooses between reads and writes, which is too slow for the core's clock.
-module qt_axil_port
-  import qt_shell_pkg::*;
-(
+module qt_axil_port #(
+    // Structs with the members of qt_shell_pkg's, and the type of their addresses.
+    parameter type axil_req_t = logic,
+    parameter type axil_rsp_t = logic,
+    parameter type register_address_t = logic
+) (
     input logic clk_i,
     input logic rst_i,
 

@@ -47,7 +47,7 @@ module qt_registers
   logic [31:0] write_data, read_data;
   logic [3:0] unused_flags;
 
-  qt_axil_port u_port (
+  qt_axil_port #(axil_req_t, axil_rsp_t, register_address_t) u_port (
       .request_o(request),
       .writes_o (writes),
       .address_o(address),
