@@ -1,6 +1,6 @@
 //! All that the protocol needs from the world around it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use qtrunk_engine::Engine;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,9 @@ pub trait Host {
 
     /// Loads and tests a cipher, unless the engine has it ready.
     fn load(&mut self, cipher: &str);
+
+    /// The sender has moved to a key from this QKD key, if any, and stops by itself after `life`.
+    fn switched(&mut self, _link: &Link, _key_id: Option<&str>, _life: Duration) {}
 
     fn answer(&mut self, ticket: Self::Ticket, result: Result<(), Failure>);
 }

@@ -86,6 +86,7 @@ impl<H: Host> End<H> {
         };
         let life = since + max_age - start;
         self.send_with(number, &settings.cipher, &share.key, life)?;
+        self.host.switched(&ready.link, source.key_id(), life);
         self.sending = Some(Sending {
             generation: keys.leader.proof,
             cipher: settings.cipher.clone(),
