@@ -1,4 +1,4 @@
-include agent/cpu/rules.mk
+include agent/cpu/rules.mk agent/fuzz/rules.mk
 
 .PHONY: soak soak-protocol bench-rekeying
 

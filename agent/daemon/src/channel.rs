@@ -1,6 +1,4 @@
 //! The peer channel: frames over mutual TLS 1.3 with X25519MLKEM768.
-//!
-//! A frame is a kind, a length of three bytes, and that many bytes.
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
@@ -21,22 +19,11 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::{TlsConnector, TlsStream, server};
 
+use crate::frame::Frame;
 use crate::listener::HANDSHAKE_TIME;
 
-const HEADER_BYTES: usize = 4;
 /// A peer that lets more than this pile up unread is dropped.
 const BACKLOG_BYTES: usize = 8 * MESSAGE_BYTES;
-const MESSAGE: u8 = 0;
-const ALIVE: u8 = 1;
-const RENEW: u8 = 2;
-
-pub enum Frame {
-    Message(Message),
-    /// Sent on a quiet channel, and by the follower to say that it has admitted the leader.
-    Alive,
-    /// The follower's certificates have changed, and it wants a new channel.
-    Renew,
-}
 
 pub struct Channel {
     stream: TlsStream<TcpStream>,
@@ -115,18 +102,7 @@ impl Channel {
     }
 
     pub fn queue(&mut self, frame: &Frame) {
-        let start = self.outgoing.len();
-        self.outgoing.extend([0; HEADER_BYTES]);
-        let kind = match frame {
-            Frame::Message(message) => {
-                message.encode_into(&mut self.outgoing);
-                MESSAGE
-            }
-            Frame::Alive => ALIVE,
-            Frame::Renew => RENEW,
-        };
-        let [_, a, b, c] = ((self.outgoing.len() - start - HEADER_BYTES) as u32).to_be_bytes();
-        self.outgoing[start..][..HEADER_BYTES].copy_from_slice(&[kind, a, b, c]);
+        frame.encode_into(&mut self.outgoing);
         self.spoke_at = Instant::now();
     }
 
@@ -157,25 +133,10 @@ impl Channel {
 
     /// The next frame that has arrived whole.
     pub fn take(&mut self) -> io::Result<Option<Frame>> {
-        let Some((&[kind, a, b, c], rest)) = self.incoming.split_first_chunk() else {
-            return Ok(None);
-        };
-        let length = u32::from_be_bytes([0, a, b, c]) as usize;
-        if length > MESSAGE_BYTES {
-            return Err(io::Error::other("it sent an oversized message"));
-        }
-        let Some(body) = rest.get(..length) else {
-            return Ok(None);
-        };
-        let frame = match kind {
-            MESSAGE => Message::decode(body).ok().map(Frame::Message),
-            ALIVE => Some(Frame::Alive),
-            RENEW => Some(Frame::Renew),
-            _ => None,
-        };
-        self.incoming.drain(..HEADER_BYTES + length);
-        let malformed = || io::Error::other("it sent a malformed message");
-        frame.map(Some).ok_or_else(malformed)
+        Ok(Frame::decode(&self.incoming)?.map(|(frame, size)| {
+            self.incoming.drain(..size);
+            frame
+        }))
     }
 
     /// Sends what is queued, and waits a little for the peer to close too: closing with its

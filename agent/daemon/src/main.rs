@@ -10,6 +10,7 @@ mod config;
 mod credentials;
 mod doctor;
 mod engine;
+mod frame;
 mod line;
 mod listener;
 mod log;

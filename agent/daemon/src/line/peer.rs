@@ -13,9 +13,10 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
 
 use super::Event;
-use crate::channel::{self, Channel, Frame, Opened};
+use crate::channel::{self, Channel, Opened};
 use crate::config::{LineConfig, Reach};
 use crate::doctor::{self, Attendant};
+use crate::frame::Frame;
 use crate::listener::Listener;
 
 /// Each channel brings a new key exchange, a new exporter, and a new look at the certificates.
