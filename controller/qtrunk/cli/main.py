@@ -12,12 +12,13 @@ from qtrunk.errors import QtrunkError
 
 # A module that exports its click command as `command`, or MODULE:NAME.
 SUBCOMMANDS: dict[str, str] = {
-    "doctor": "qtrunk.cli.doctor",
-    "init": "qtrunk.cli.init",
     "ciphers": "qtrunk.cli.network:ciphers",
     "completion": "qtrunk.cli.completion",
     "controller": "qtrunk.cli.controller",
+    "doctor": "qtrunk.cli.doctor",
     "emulator": "qtrunk_qkd.cli",
+    "experiment": "qtrunk_experiment.cli",
+    "init": "qtrunk.cli.init",
     "lab": "qtrunk_lab.cli",
     "library": "qtrunk.cli.library",
     "links": "qtrunk.cli.links:links",
