@@ -43,6 +43,12 @@ def shown(text: object) -> str:
     return ascii(str(text)[:128])[1:-1]
 
 
+def printable(text: str, limit: int = 1000) -> str:
+    """Outside text on one line, with nothing in it that steers a terminal or reorders a page."""
+    text = " ".join(text[:limit].split())
+    return text if text.isprintable() else "".join(c if c.isprintable() else shown(c) for c in text)
+
+
 def complaints(errors: Iterable[Mapping[str, Any]]) -> str:
     """Names each refused field and why, without repeating its value."""
     lines = []

@@ -32,7 +32,7 @@ def talks_to_controller(command: _Command) -> _Command:
         ("--json", {"is_flag": True, "help": "Print JSON."}),
         ("--lab", {"type": click.Path(path_type=Path), "help": "A lab's folder, if several run."}),
         ("--ca", {"type": _FILE, "help": "The controller's CA, or QTRUNK_CA."}),
-        ("--token-file", {"type": _FILE, "help": "Holds the token, or QTRUNK_TOKEN does."}),
+        ("--token-file", {"type": _FILE, "help": "Or QTRUNK_TOKEN, or QTRUNK_TOKEN_FILE."}),
         (
             "--controller",
             {"metavar": "URL", "help": "Or QTRUNK_CONTROLLER.  [default: the running lab's]"},
@@ -41,6 +41,10 @@ def talks_to_controller(command: _Command) -> _Command:
     for name, settings in options:
         command = click.option(name, expose_value=False, callback=_remember, **settings)(command)
     return command
+
+
+def _read_token(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip()
 
 
 def connect(ctx: click.Context | None = None) -> "Client":
@@ -54,7 +58,7 @@ def connect(ctx: click.Context | None = None) -> "Client":
         url = url or os.environ.get("QTRUNK_CONTROLLER")
     token, ca = None, _given("ca", ctx)
     if token_file := _given("token_file", ctx):
-        token = token_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        token = _read_token(token_file)
     if not url:
         from qtrunk_lab.folder import find_description
 
@@ -62,6 +66,8 @@ def connect(ctx: click.Context | None = None) -> "Client":
         token = found["token"] if token is None else token
         return ctx.with_resource(Client(found["controller"], token, ca or Path(found["ca"])))
     token = os.environ.get("QTRUNK_TOKEN") if token is None else token
+    if token is None and os.environ.get("QTRUNK_TOKEN_FILE"):
+        token = _read_token(Path(os.environ["QTRUNK_TOKEN_FILE"]))
     if token is None:
         raise QtrunkError("the controller needs a token: set QTRUNK_TOKEN, or give --token-file")
     if ca is None and os.environ.get("QTRUNK_CA"):

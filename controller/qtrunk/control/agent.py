@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import grpc
 
+from qtrunk.control.identity import Identity
 from qtrunk.control.problems import Conflict, Invalid, Problem, Refused, Unreachable
 from qtrunk.control.traffic import Meter
 from qtrunk.generated import agent_pb2 as pb
@@ -45,7 +46,7 @@ _PROBLEMS: dict[str, type[Problem]] = {
 _Reply = TypeVar("_Reply")
 
 # Called with the line as it was, if it was known, and as it is.
-LineListener = Callable[[pb.Line | None, pb.Line], None]
+LineListener = Callable[["Agent", pb.Line | None, pb.Line], None]
 
 
 class Agent:
@@ -55,7 +56,7 @@ class Agent:
         self,
         name: str,
         address: str,
-        credentials: grpc.ChannelCredentials,
+        identity: Identity,
         sample_interval_s: float,
         on_connection: Callable[["Agent"], None],
         on_line: LineListener,
@@ -70,16 +71,24 @@ class Agent:
         self.tried = asyncio.Event()
         # By module name: the library entry that this run of the agent has been sent.
         self.delivered: dict[str, str] = {}
+        # By link: the alarms that have been raised.
+        self.without_qkd: set[str] = set()
+        self.quiet_on_tags_until: dict[str, float] = {}
+        self._identity = identity
         self._sample_interval_s = sample_interval_s
         self._on_connection = on_connection
         self._on_line = on_line
+        self._open_channel()
+        self._follower = asyncio.create_task(self._follow())
+
+    def _open_channel(self) -> None:
+        self._tls = self._identity.loaded
         self._channel = grpc.aio.secure_channel(
-            f"dns:///{address}",
-            credentials,
-            options=(*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", name)),
+            f"dns:///{self.address}",
+            self._tls.channel,
+            options=(*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", self.name)),
         )
         self._stub: AgentServiceAsyncStub = AgentServiceStub(self._channel)
-        self._follower = asyncio.create_task(self._follow())
 
     async def close(self) -> None:
         self._follower.cancel()
@@ -154,6 +163,10 @@ class Agent:
                 reason = str(self._problem(error))
             self._set_connection(False, reason)
             await asyncio.sleep(_RETRY_S)
+            if self._tls is not self._identity.loaded:
+                outdated = self._channel
+                self._open_channel()
+                await outdated.close(grace=READ_TIMEOUT_S)
 
     async def _watch(self) -> None:
         agent = await self._stub.GetAgent(pb.GetAgentRequest(), timeout=READ_TIMEOUT_S)
@@ -162,13 +175,15 @@ class Agent:
         self.meters.clear()
         self.delivered.clear()
         self._set_connection(True, "")
+        for line in agent.lines:
+            self._on_line(self, None, line)
         request = pb.WatchLinesRequest(interval_s=self._sample_interval_s, with_traffic=True)
         async for line in self._stub.WatchLines(request):
             before = self.lines.get(line.name)
             self.lines[line.name] = line
             if line.link.HasField("traffic"):
                 self.meters.setdefault(line.name, Meter()).add(line.link.traffic)
-            self._on_line(before, line)
+            self._on_line(self, before, line)
 
     def _set_connection(self, connected: bool, reason: str) -> None:
         changed = connected != self.connected or not self.tried.is_set()

@@ -1,8 +1,10 @@
 """The cipher library, and the delivery of its modules to the agents."""
 
 import asyncio
+import hashlib
 from collections.abc import Iterable
 
+from qtrunk.control.audit import Audit
 from qtrunk.control.events import Events
 from qtrunk.control.model import Cipher, Module
 from qtrunk.control.nodes import End, Nodes
@@ -13,7 +15,8 @@ from qtrunk.validation import shown
 
 
 class Ciphers:
-    def __init__(self, library: Library, nodes: Nodes, events: Events) -> None:
+    def __init__(self, library: Library, nodes: Nodes, events: Events, audit: Audit) -> None:
+        self._audit = audit
         self._library = library
         self._nodes = nodes
         self._events = events
@@ -24,25 +27,27 @@ class Ciphers:
     async def add_module(
         self, caller: Caller, manifest: bytes, signature: bytes, image: bytes
     ) -> Module:
-        caller.require_operator()
-        try:
-            entry = await asyncio.to_thread(self._library.add, Bundle(manifest, signature, image))
-        except LibraryError as error:
-            raise Invalid(str(error)) from None
-        except OSError as error:
-            raise StorageFailed(f"the controller cannot write its library: {error}") from None
+        bundle, digest = Bundle(manifest, signature, image), hashlib.sha256(manifest).hexdigest()
+        with self._audit.request(caller, "add_module", "library", manifest_sha256=digest):
+            try:
+                entry = await asyncio.to_thread(self._library.add, bundle)
+            except LibraryError as error:
+                raise Invalid(str(error)) from None
+            except OSError as error:
+                raise StorageFailed(f"the controller cannot write its library: {error}") from None
         module = _describe(entry)
         self._events.publish("module.added", module.id, ", ".join(module.ciphers), caller)
         return module
 
     async def remove_module(self, caller: Caller, module_id: str) -> None:
-        caller.require_operator()
-        try:
-            await asyncio.to_thread(self._library.remove, module_id)
-        except LibraryError:
-            raise NotFound(f"the library has no module {shown(module_id)}") from None
-        except OSError as error:
-            raise StorageFailed(f"the controller cannot write its library: {error}") from None
+        # It is a way to make room.
+        with self._audit.request(caller, "remove_module", module_id, urgent=True):
+            try:
+                await asyncio.to_thread(self._library.remove, module_id)
+            except LibraryError:
+                raise NotFound(f"the library has no module {shown(module_id)}") from None
+            except OSError as error:
+                raise StorageFailed(f"the controller cannot write its library: {error}") from None
         self._events.publish("module.removed", module_id, "removed", caller)
 
     async def strength(self, name: str, ends: Iterable[End]) -> int:

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
 
@@ -11,6 +11,8 @@ from qtrunk.pki import Credentials
 from qtrunk.validation import Address, complaints
 
 FORMAT = 1
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
@@ -24,47 +26,47 @@ def _existing(path: Path) -> Path:
     return path
 
 
-_Location = Annotated[Path, AfterValidator(_beside_file)]
-_File = Annotated[_Location, AfterValidator(_existing)]
+Location = Annotated[Path, AfterValidator(_beside_file)]
+File = Annotated[Location, AfterValidator(_existing)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Tls(_Section):
-    certificate: _File
-    private_key: _File
-    ca: _File
+class Tls(Section):
+    certificate: File
+    private_key: File
+    ca: File
 
     @property
     def credentials(self) -> Credentials:
         return Credentials(self.certificate, self.private_key, self.ca)
 
 
-class Listen(_Section):
+class Listen(Section):
     rest: Address
     grpc: Address | None = None
     netconf: Address | None = None
 
 
-class Agents(_Section):
+class Agents(Section):
     tls: Tls | None = None
     sample_interval_s: Annotated[float, Field(ge=0.1, le=3600)] = 1.0
 
 
-class Qkd(_Section):
+class Qkd(Section):
     url: Annotated[str, Field(pattern="^https://")]
     tls: Tls | None = None
 
 
-class Policy(_Section):
+class Policy(Section):
     min_strength_bits: Annotated[int, Field(ge=0)] = 0
 
 
-class Config(_Section):
+class Config(Section):
     format: Literal[1]
-    state_dir: _Location
+    state_dir: Location
     tls: Tls
     listen: Listen
     agents: Agents = Agents()
@@ -81,6 +83,10 @@ class Config(_Section):
 
 
 def load_config(path: Path) -> Config:
+    return read_file(path, Config)
+
+
+def read_file(path: Path, model: type[_Model]) -> _Model:
     """Relative paths in the file start at its folder."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -89,6 +95,6 @@ def load_config(path: Path) -> Config:
     if isinstance(table.get("format"), int) and table["format"] > FORMAT:
         raise QtrunkError(f"{path}: format {table['format']} is from a newer qtrunk")
     try:
-        return Config.model_validate(table, context=path.absolute().parent)
+        return model.model_validate(table, context=path.absolute().parent)
     except ValidationError as error:
         raise QtrunkError(f"{path}: {complaints(error.errors())}") from None

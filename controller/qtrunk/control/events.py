@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,6 +11,7 @@ from itertools import islice
 
 from qtrunk.control.model import Event
 from qtrunk.control.tokens import Caller
+from qtrunk.validation import printable
 
 KEPT_EVENTS = 4096
 HEARTBEAT_S = 5.0
@@ -27,6 +28,7 @@ class Events:
         self._sequence = time.time_ns() // 1000
         self._news = asyncio.Event()
         self._closed = False
+        self.counts: Counter[str] = Counter()
 
     def publish(self, kind: str, subject: str, message: str, caller: Caller | None = None) -> None:
         self._sequence += 1
@@ -34,14 +36,14 @@ class Events:
             sequence=self._sequence,
             time=datetime.now(UTC),
             kind=kind,
-            subject=subject,
-            message=" ".join(message.split()),
+            subject=printable(subject),
+            message=printable(message),
             caller=caller.name if caller else None,
         )
         self._kept.append(event)
-        _log.info(
-            "%s %s: %s%s", kind, subject, event.message, f" ({caller.name})" if caller else ""
-        )
+        self.counts[kind] += 1
+        by = f" ({caller.name})" if caller else ""
+        _log.info("%s %s: %s%s", kind, event.subject, event.message, by)
         self._news.set()
         self._news = asyncio.Event()
 

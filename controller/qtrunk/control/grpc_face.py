@@ -1,28 +1,34 @@
 """The gRPC face. Each call hands its request to the service layer."""
 
+import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 import grpc
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from pydantic import BaseModel, ValidationError
 
 from qtrunk.control import problems
+from qtrunk.control.grpc_relay import Relay
 from qtrunk.control.model import Link, LinkChange, LinkSettings, NewLink, NewNode
+from qtrunk.control.request import Request
 from qtrunk.control.service import Controller
 from qtrunk.control.tokens import Caller
 from qtrunk.errors import QtrunkError
 from qtrunk.generated import controller_pb2 as pb
 from qtrunk.library.manifest import MAX_IMAGE_BYTES
-from qtrunk.pki import Credentials
 from qtrunk.validation import complaints
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Controller"]
 MAX_MESSAGE_BYTES = 2 << 20
+MAX_STREAMS = 128
+MAX_OPEN_CHECKS = 4
+_EOF = grpc.aio.EOF
 
 _CODES: dict[type[problems.Problem], grpc.StatusCode] = {
     problems.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
@@ -122,51 +128,63 @@ def _message(kind: type[Message], reply: BaseModel | list[BaseModel] | None) -> 
     return kind() if reply is None else kind(**_members(reply))
 
 
-async def _abort(context: _Context, problem: problems.Problem) -> NoReturn:
-    await context.abort(_CODES[type(problem)], str(problem), (("qtrunk-problem", problem.kind),))
-    raise AssertionError("abort returned")
-
-
 class _Gate(grpc.aio.ServerInterceptor):
     """Checks the token before any message is read, and then routes the controller's calls."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, relay: Relay) -> None:
         self._controller = controller
+        self._relay = relay
         self._operations = _operations(controller)
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
         service, _, method = handler_call_details.method.removeprefix("/").partition("/")
         if service == health.SERVICE_NAME and method == "Check":
-            return await continuation(handler_call_details)
+            return self._health_check(await continuation(handler_call_details))
+        ours = service == SERVICE.full_name and method in SERVICE.methods_by_name
         try:
             authorization = dict(handler_call_details.invocation_metadata).get("authorization")
             caller = self._controller.tokens.authenticate(authorization)
         except problems.Problem as problem:
-            return _refusing(problem)
-        if service == SERVICE.full_name and method in SERVICE.methods_by_name:
-            return self._handler(method, caller)
-        return await continuation(handler_call_details)
+            return self._refusal(method if ours else "unknown", problem)
+        return self._handler(method, caller) if ours else await continuation(handler_call_details)
+
+    @asynccontextmanager
+    async def _serving(
+        self, method: str, context: _Context, caller: Caller | None
+    ) -> AsyncIterator[Request]:
+        client = self._relay.clients.get(context.peer())
+        operation = re.sub("(?<=.)(?=[A-Z])", "_", method).lower()
+        try:
+            with self._controller.serving("grpc", client.host if client else "", operation) as call:
+                if caller is not None:
+                    call.identify(caller)
+                    if client is not None:
+                        client.admit(caller.name)
+                try:
+                    yield call
+                except ValidationError as error:
+                    raise problems.Invalid(complaints(error.errors())) from None
+        except problems.Problem as problem:
+            trailers = (("qtrunk-problem", problem.kind),)
+            await context.abort(_CODES[type(problem)], str(problem), trailers)
 
     def _handler(self, name: str, caller: Caller) -> Any:
         method = SERVICE.methods_by_name[name]
         reply_kind = GetMessageClass(method.output_type)
 
         async def answer(request: Any, context: _Context) -> Message:
-            try:
-                return _message(reply_kind, await self._operations[name](caller, request))
-            except ValidationError as error:
-                await _abort(context, problems.Invalid(complaints(error.errors())))
-            except problems.Problem as problem:
-                await _abort(context, problem)
+            async with self._serving(name, context, caller) as call:
+                assert call.caller is not None
+                return _message(reply_kind, await self._operations[name](call.caller, request))
 
-        async def watch(request: pb.Watch, context: _Context) -> AsyncIterator[Message]:
-            events = self._controller.watch(
-                caller, request.after if request.HasField("after") else None
-            )
-            await context.send_initial_metadata(())  # tells the client that it will miss nothing
-            async for event in events:
-                if event is not None:
-                    yield _message(reply_kind, event)
+        async def watch(request: pb.Watch, context: _Context) -> None:
+            async with self._serving(name, context, caller):
+                after = request.after if request.HasField("after") else None
+                events = self._controller.watch(caller, after)
+                await context.send_initial_metadata(())  # says that the client will miss nothing
+                async for event in events:
+                    if event is not None:
+                        await context.write(_message(reply_kind, event))
 
         codecs = GetMessageClass(method.input_type).FromString, reply_kind.SerializeToString
         if method.server_streaming:
@@ -175,31 +193,53 @@ class _Gate(grpc.aio.ServerInterceptor):
             return grpc.stream_unary_rpc_method_handler(answer, *codecs)
         return grpc.unary_unary_rpc_method_handler(answer, *codecs)
 
+    def _refusal(self, method: str, problem: problems.Problem) -> Any:
+        async def refuse(_: object, context: _Context) -> None:
+            async with self._serving(method, context, None):
+                raise problem
 
-def _refusing(problem: problems.Problem) -> Any:
-    async def refuse(_: object, context: _Context) -> None:
-        await _abort(context, problem)
+        return grpc.stream_stream_rpc_method_handler(refuse)
 
-    return grpc.stream_stream_rpc_method_handler(refuse)
+    def _health_check(self, handler: Any) -> Any:
+        """Anyone may begin this call and hold its message back, so few may wait at once."""
+
+        async def check(_: object, context: _Context) -> Any:
+            client = self._relay.clients.get(context.peer())
+            if client is None or client.open_checks >= MAX_OPEN_CHECKS:
+                await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many checks at once")
+            client.open_checks += 1
+            try:
+                message = await context.read()
+            finally:
+                client.open_checks -= 1
+            try:
+                request = handler.request_deserializer(b"" if message is _EOF else message)
+            except DecodeError:
+                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "not a HealthCheckRequest")
+            client.refund_check()
+            return await handler.unary_unary(request, context)
+
+        return grpc.stream_unary_rpc_method_handler(check, None, handler.response_serializer)
 
 
 @asynccontextmanager
-async def serve(controller: Controller, address: str, tls: Credentials) -> AsyncIterator[None]:
-    server = grpc.aio.server(
-        interceptors=[_Gate(controller)],
-        options=(("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)),
+async def serve(controller: Controller, relay: Relay) -> AsyncIterator[None]:
+    options = (
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.max_concurrent_streams", MAX_STREAMS),
     )
+    server = grpc.aio.server(interceptors=[_Gate(controller, relay)], options=options)
     checks = health.aio.HealthServicer()
     await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection(
         (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME), server
     )
-    identity = grpc.ssl_server_credentials([(tls.key.read_bytes(), tls.certificate.read_bytes())])
     try:
-        server.add_secure_port(address, identity)
+        server.add_insecure_port(f"unix:{relay.path}")
     except RuntimeError:
-        raise QtrunkError(f"listen.grpc: cannot listen on {address}") from None
+        raise QtrunkError("listen.grpc: cannot make the socket grpc.sock in state_dir") from None
+    os.chmod(relay.path, 0o600)
     await server.start()
     try:
         yield

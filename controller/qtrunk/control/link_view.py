@@ -24,7 +24,20 @@ class LinkView:
             leader, _ = self._nodes.ends(link.nodes)
             return self.describe(link, await leader.agent.get_link(link.id))
         except Problem as problem:
-            return self._assemble(link, {"state": "down", "reason": str(problem)})
+            return self._down(link, str(problem))
+
+    def recall(self, link: DesiredLink) -> Link:
+        """As the leading agent last reported it by itself."""
+        try:
+            leader, _ = self._nodes.ends(link.nodes)
+        except Problem as problem:
+            return self._down(link, str(problem))
+        if leader.line.link.id != link.id:
+            return self._down(link, f"{leader.agent.name} does not hold the link")
+        return self.describe(link, leader.line.link)
+
+    def _down(self, link: DesiredLink, reason: str) -> Link:
+        return self._assemble(link, {"state": "down", "reason": reason})
 
     def describe(self, link: DesiredLink, reported: pb.Link) -> Link:
         settings = reported.settings
@@ -59,7 +72,8 @@ class LinkView:
                 "zeroized": link.zeroized,
                 "qkd_path": route.spans if route else [],
                 "key_rate_bps": route.key_rate_bps if route else None,
-                "goodput_bps": sum(meter.goodput_bps for meter in meters.values()),
+                "goodput_bps": sum(meter.goodput_bps() for meter in meters.values()),
+                "simulated_goodput_bps": traffic.simulated_goodput_bps(meters),
                 "traffic": traffic.total(meters) if len(meters) == 2 else None,
             }
             | state

@@ -5,11 +5,13 @@ had an answer, and the reconciler takes the link back to what is stored.
 """
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any, TypeVar
 
+from qtrunk.control.audit import Audit
 from qtrunk.control.ciphers import Ciphers
 from qtrunk.control.events import Events
 from qtrunk.control.link_view import LinkView
@@ -23,6 +25,7 @@ from qtrunk.control.problems import (
     NotSupported,
     Problem,
     Refused,
+    StorageFailed,
     Unreachable,
 )
 from qtrunk.control.reconciler import Reconciler, unless_absent
@@ -31,6 +34,8 @@ from qtrunk.control.tokens import Caller
 from qtrunk.validation import check_name, shown
 
 SOUND_STRENGTH_BITS = 128
+
+_Result = TypeVar("_Result")
 
 
 class Links:
@@ -42,7 +47,9 @@ class Links:
         paths: Paths,
         reconciler: Reconciler,
         events: Events,
+        audit: Audit,
     ) -> None:
+        self._audit = audit
         self._store = store
         self._nodes = nodes
         self._ciphers = ciphers
@@ -60,48 +67,55 @@ class Links:
     async def describe(self, links: Iterable[DesiredLink]) -> Sequence[Link]:
         return await asyncio.gather(*map(self._view.fetch, links))
 
+    def as_last_reported(self) -> Iterable[Link]:
+        return map(self._view.recall, self.desired().values())
+
     async def get(self, link_id: str) -> Link:
         return await self._view.fetch(self._desired(link_id))
 
     async def create(self, caller: Caller, request: NewLink) -> Link:
-        self._require_editor(caller)
         first, second = request.nodes
-        try:
-            link_id = check_name(request.id or f"{first}-{second}")
-        except ValueError:
-            raise Invalid("id: the nodes' names are too long to make one, so give one") from None
-        settings = LinkSettings.model_validate(request.model_dump(exclude={"id", "nodes"}))
-        link = DesiredLink(link_id, (first, second), settings)
-        return await self._turns.run(link_id, partial(self._create, caller, link))
+        link_id = request.id or f"{first}-{second}"
+        settings = request.model_dump(exclude={"id", "nodes"})
+        with self._audit.request(caller, "create_link", link_id, nodes=request.nodes, **settings):
+            self._require_unlocked(caller)
+            try:
+                check_name(link_id)
+            except ValueError:
+                raise Invalid("id: the nodes' names are too long to make one; give one") from None
+            link = DesiredLink(link_id, (first, second), LinkSettings.model_validate(settings))
+            return await self._turns.run(link_id, partial(self._create, caller, link))
 
     async def change(self, caller: Caller, link_id: str, change: LinkChange) -> Link:
-        self._require_editor(caller)
-        self._desired(link_id)
-        return await self._turns.run(link_id, partial(self._change, caller, link_id, change))
+        changes = change.model_dump(exclude_unset=True)
+        with self._audit.request(caller, "change_link", link_id, **changes):
+            self._require_unlocked(caller)
+            return await self._in_turn(link_id, partial(self._change, caller, link_id, changes))
 
     async def delete(self, caller: Caller, link_id: str) -> None:
         """A node that is away forgets the link when it returns."""
-        self._require_editor(caller)
-        self._desired(link_id)
-        await self._turns.run(link_id, partial(self._delete, caller, link_id))
+        with self._audit.request(caller, "delete_link", link_id):
+            self._require_unlocked(caller)
+            await self._in_turn(link_id, partial(self._delete, caller, link_id))
 
     async def rotate(self, caller: Caller, link_id: str) -> Link:
-        caller.require_operator()
-        self._desired(link_id)
-        return await self._turns.run(link_id, partial(self._rotate, caller, link_id))
+        with self._audit.request(caller, "rotate_key", link_id):
+            return await self._in_turn(link_id, partial(self._rotate, caller, link_id))
 
     async def zeroize(self, caller: Caller, link_id: str) -> Link:
         """Waits for no other change. An end that is away is zeroized when it returns."""
-        caller.require_operator()
-        return await asyncio.shield(self._zeroize(caller, self._desired(link_id)))
+        with self._audit.request(caller, "zeroize_link", link_id, urgent=True):
+            return await asyncio.shield(self._zeroize(caller, self._desired(link_id)))
 
     async def resume(self, caller: Caller, link_id: str) -> Link:
-        caller.require_operator()
-        self._desired(link_id)
-        return await self._turns.run(link_id, partial(self._resume, caller, link_id))
+        with self._audit.request(caller, "resume_link", link_id):
+            return await self._in_turn(link_id, partial(self._resume, caller, link_id))
 
-    def _require_editor(self, caller: Caller) -> None:
-        caller.require_operator()
+    async def _in_turn(self, link_id: str, change: Callable[[], Awaitable[_Result]]) -> _Result:
+        self._desired(link_id)
+        return await self._turns.run(link_id, change)
+
+    def _require_unlocked(self, caller: Caller) -> None:
         if self.locked_by not in (None, caller.session):
             raise Conflict(f"NETCONF session {self.locked_by} has locked the links' settings")
 
@@ -153,9 +167,8 @@ class Links:
         if link.settings.rekey_interval_s == "auto" and not self._paths.managed:
             raise NotSupported("auto needs the key rate, and the QKD network only delivers keys")
 
-    async def _change(self, caller: Caller, link_id: str, change: LinkChange) -> Link:
+    async def _change(self, caller: Caller, link_id: str, changes: dict[str, Any]) -> Link:
         before = self._desired(link_id).settings
-        changes = change.model_dump(exclude_unset=True)
         link = replace(self._desired(link_id), settings=before.model_copy(update=changes))
         account = ", ".join(f"{name} = {value}" for name, value in changes.items())
         try:
@@ -196,8 +209,12 @@ class Links:
         failures = await _failures(
             *(unless_absent(self._nodes.agents[name].zeroize(link.id)) for name in link.nodes)
         )
-        self._store.put_link(replace(self._desired(link.id), zeroized=True))
         self._events.publish("link.zeroized", link.id, failures or "at both ends", caller)
+        try:
+            self._store.put_link(replace(self._desired(link.id), zeroized=True))
+        except StorageFailed as problem:
+            done = f"not zeroized everywhere ({failures})" if failures else "zeroized at both ends"
+            raise StorageFailed(f"the link is {done}, but {problem}; repeat this later") from None
         if failures:
             raise Unreachable(f"{failures}; the hold is stored, and applies there on its return")
         return await self.get(link.id)

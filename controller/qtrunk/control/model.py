@@ -154,6 +154,8 @@ class Link(LinkSettings):
     key_rate_bps: float | None = None
     goodput_bps: float
     """Client frame bits, FCS included, delivered per wall-clock second in both directions."""
+    simulated_goodput_bps: float | None = None
+    """The same per second of the boards' own time, where both ends are simulated boards."""
     traffic: Traffic | None = None
     last_change: CipherChange | None = None
 

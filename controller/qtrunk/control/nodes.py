@@ -1,21 +1,22 @@
 """The enrolled nodes."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
-import grpc
-
 from qtrunk.control.agent import Agent
+from qtrunk.control.audit import Audit
 from qtrunk.control.events import Events
+from qtrunk.control.identity import Identity
 from qtrunk.control.model import Line, NewNode, Node
 from qtrunk.control.problems import Conflict, Invalid, NotFound
 from qtrunk.control.store import Store
 from qtrunk.control.tokens import Caller
 from qtrunk.generated import agent_pb2 as pb
-from qtrunk.pki import Credentials
 from qtrunk.validation import shown
 
 MAX_NODES = 4096
+BAD_TAG_PAUSE_S = 60.0
 
 _STATES = {
     pb.LINK_STATE_SECURED: "secured",
@@ -38,17 +39,18 @@ def state_name(link: pb.Link) -> str:
 
 class Nodes:
     def __init__(
-        self, store: Store, events: Events, credentials: Credentials, sample_interval_s: float
+        self,
+        store: Store,
+        events: Events,
+        audit: Audit,
+        identity: Identity,
+        sample_interval_s: float,
     ) -> None:
         self._store = store
         self._events = events
         self._sample_interval_s = sample_interval_s
-        credentials.client_context()  # gRPC would only log what is wrong with these files
-        self._credentials = grpc.ssl_channel_credentials(
-            credentials.ca.read_bytes(),
-            credentials.key.read_bytes(),
-            credentials.certificate.read_bytes(),
-        )
+        self._audit = audit
+        self._identity = identity
         self.returned = asyncio.Event()
         self.agents = {name: self._connect(name, address) for name, address in store.nodes.items()}
 
@@ -108,32 +110,32 @@ class Nodes:
 
     async def enrol(self, caller: Caller, node: NewNode) -> Node:
         """A node that does not answer is enrolled too, and shows why it is down."""
-        caller.require_operator()
-        if node.name in self.agents:
-            raise Conflict(f"node {node.name} is enrolled already")
-        if len(self.agents) >= MAX_NODES:
-            raise Conflict(f"one controller holds at most {MAX_NODES} nodes")
-        self._store.put_node(node.name, node.address)
+        with self._audit.request(caller, "enrol_node", node.name, address=node.address):
+            if node.name in self.agents:
+                raise Conflict(f"node {node.name} is enrolled already")
+            if len(self.agents) >= MAX_NODES:
+                raise Conflict(f"one controller holds at most {MAX_NODES} nodes")
+            self._store.put_node(node.name, node.address)
         self._events.publish("node.enrolled", node.name, f"at {node.address}", caller)
         return await self._reach(node)
 
     async def move(self, caller: Caller, node: NewNode) -> Node:
         """Gives a node another address. Its links go on."""
-        caller.require_operator()
-        old = self.agent(node.name)
-        self._store.put_node(node.name, node.address)
+        with self._audit.request(caller, "move_node", node.name, address=node.address):
+            old = self.agent(node.name)
+            self._store.put_node(node.name, node.address)
         self._events.publish("node.moved", node.name, f"to {node.address}", caller)
         moved, _ = await asyncio.gather(self._reach(node), old.close())
         return moved
 
     async def remove(self, caller: Caller, name: str) -> None:
-        caller.require_operator()
-        agent = self.agent(name)
-        if links := [link.id for link in self._store.links.values() if name in link.nodes]:
-            raise Conflict(f"delete the links of {name} first: {', '.join(links)}")
-        if agent.connected and any(node == name for _, node in self._store.removals):
-            raise Conflict(f"a link of {name} is being created or deleted; try again")
-        self._store.remove_node(name)
+        with self._audit.request(caller, "remove_node", name):
+            agent = self.agent(name)
+            if links := [link.id for link in self._store.links.values() if name in link.nodes]:
+                raise Conflict(f"delete the links of {name} first: {', '.join(links)}")
+            if agent.connected and any(node == name for _, node in self._store.removals):
+                raise Conflict(f"a link of {name} is being created or deleted; try again")
+            self._store.remove_node(name)
         del self.agents[name]
         self._events.publish("node.removed", name, "removed", caller)
         await agent.close()
@@ -147,7 +149,7 @@ class Nodes:
         return Agent(
             name,
             address,
-            self._credentials,
+            self._identity,
             self._sample_interval_s,
             self._on_connection,
             self._on_line,
@@ -160,7 +162,23 @@ class Nodes:
         else:
             self._events.publish("node.down", agent.name, agent.reason)
 
-    def _on_line(self, before: pb.Line | None, line: pb.Line) -> None:
-        link = line.link
-        if line.leads and link.id and (before is None or before.link.state != link.state):
+    def _on_line(self, agent: Agent, before: pb.Line | None, line: pb.Line) -> None:
+        link, old = line.link, before.link if before else pb.Link()
+        if line.leads and link.id and old.state != link.state:
             self._events.publish(f"link.{state_name(link)}", link.id, link.reason or link.cipher)
+        if line.leads and link.cipher and link.without_qkd != (link.id in agent.without_qkd):
+            agent.without_qkd ^= {link.id}
+            if link.without_qkd:
+                self._events.publish("link.without_qkd", link.id, "keys come from TLS alone")
+            else:
+                self._events.publish("link.with_qkd", link.id, "keys come from QKD again")
+        bad_tags = link.traffic.line.cells_dropped_bad_tag
+        if old.HasField("traffic") and bad_tags > old.traffic.line.cells_dropped_bad_tag:
+            self._report_bad_tags(agent, link.id, bad_tags)
+
+    def _report_bad_tags(self, agent: Agent, link_id: str, count: int) -> None:
+        now = time.monotonic()
+        if now >= agent.quiet_on_tags_until.get(link_id, now):
+            agent.quiet_on_tags_until[link_id] = now + BAD_TAG_PAUSE_S
+            message = f"{count:,} cells have failed their tag at {agent.name}"
+            self._events.publish("link.bad_tags", link_id, message)

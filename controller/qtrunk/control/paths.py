@@ -1,13 +1,13 @@
 """The QKD network's spans, and the path that makes each link's keys."""
 
 import asyncio
-import logging
 from collections import Counter
 from collections.abc import Awaitable, Mapping
 from decimal import ROUND_UP, Context
 from typing import TypeVar
 
 from qtrunk import qkd
+from qtrunk.control.audit import Audit
 from qtrunk.control.events import Events
 from qtrunk.control.nodes import Nodes
 from qtrunk.control.problems import NotFound, NotSupported, Problem, Unreachable
@@ -18,7 +18,6 @@ KEY_BITS = 256
 _POLL_S = 2.0
 _SHORTEST_AUTO_INTERVAL_S = 0.001
 
-_log = logging.getLogger(__name__)
 _Reply = TypeVar("_Reply")
 
 
@@ -54,13 +53,18 @@ async def _asked(call: Awaitable[_Reply]) -> _Reply:
 
 
 class Paths:
-    def __init__(self, network: qkd.QkdNetwork, store: Store, nodes: Nodes, events: Events) -> None:
+    def __init__(
+        self, network: qkd.QkdNetwork, store: Store, nodes: Nodes, events: Events, audit: Audit
+    ) -> None:
+        self._audit = audit
         self._network = network
         self._store = store
         self._nodes = nodes
         self._events = events
         self._routing = asyncio.Lock()
-        self._fault = ""
+        self.fault = ""
+        self.surveyed: dict[str, qkd.Span] = {}
+        self._statuses: dict[str, str] = {}  # as last announced
         self.managed = not isinstance(network, qkd.KeyDeliveryOnly)
         # By link. Where the network does not answer, the last ones known stay.
         self.routes: dict[str, qkd.Route] = {}
@@ -71,8 +75,8 @@ class Paths:
 
     async def set_span(self, caller: Caller, span_id: str, *, enabled: bool) -> qkd.Span:
         """Starts or stops key generation, and answers once every link is on its best path."""
-        caller.require_operator()
-        span = await _asked((self._network.start if enabled else self._network.stop)(span_id))
+        with self._audit.request(caller, "start_span" if enabled else "stop_span", span_id):
+            span = await _asked((self._network.start if enabled else self._network.stop)(span_id))
         self._events.publish(
             f"span.{'started' if enabled else 'stopped'}", span.id, span.status, caller
         )
@@ -85,19 +89,23 @@ class Paths:
             await asyncio.sleep(_POLL_S)
 
     async def route(self) -> None:
-        """Puts each link on its best path. A fault is logged, since links go on without this."""
+        """Puts each link on its best path. Links go on without this, so it never fails."""
         if not self.managed:
             return
         async with self._routing:
             pairs = self._sae_pairs()
             try:
+                spans = await self.spans()
                 found = await _asked(self._network.route(list(pairs.values()))) if pairs else []
             except Problem as problem:
-                if str(problem) != self._fault:
-                    _log.warning("cannot route the links: %s", problem)
-                self._fault = str(problem)
+                if not self.fault:
+                    self._events.publish("qkd.down", "network", str(problem))
+                self.fault, self.surveyed = str(problem), {}
                 return
-            self._fault = ""
+            if self.fault:
+                self._events.publish("qkd.up", "network", "its management answers again")
+            self.fault = ""
+            self._survey(spans)
             before, self.routes = self.routes, dict(zip(pairs, found, strict=True))
             self.shares_bps = shares_bps(self.routes)
         for link_id, route in self.routes.items():
@@ -106,6 +114,14 @@ class Paths:
                 self._events.publish(
                     "link.path", link_id, path if route.spans else "no path yields key"
                 )
+
+    def _survey(self, spans: list[qkd.Span]) -> None:
+        self.surveyed = {span.id: span for span in spans}
+        for span in spans:
+            if self._statuses.get(span.id, "active") != span.status:
+                rates = f"{span.key_rate_bps:.0f} b/s, QBER {span.qber_percent:.2f}%"
+                self._events.publish(f"span.{span.status}", span.id, rates)
+        self._statuses = {span.id: span.status for span in spans}
 
     def _sae_pairs(self) -> dict[str, tuple[str, str]]:
         pairs = {}

@@ -59,6 +59,7 @@ class Reconciler:
         self.min_strength_bits = min_strength_bits
         self.turns = Turns()
         self.setbacks: dict[str, Setback] = {}
+        self._announced: set[str] = set()
 
     async def apply(self, link: DesiredLink, *, new_cipher: bool = False) -> pb.Link:
         """Hands the settings to the leading end. Call it in the link's turn."""
@@ -100,6 +101,9 @@ class Reconciler:
         astray = {link for link, node in self._store.removals if agents[node].connected}
         astray.update(link.id for link in self._store.links.values() if self._differs(link))
         self.setbacks = {link: self.setbacks[link] for link in astray & self.setbacks.keys()}
+        for link_id in self._announced - astray:
+            self._events.publish("link.repaired", link_id, "there is nothing more to repair")
+        self._announced &= astray
         return [
             link
             for link in astray
@@ -153,6 +157,7 @@ class Reconciler:
         last = self.setbacks.get(link_id)
         if last is None or last.reason != str(problem):
             self._events.publish("link.astray", link_id, str(problem))
+            self._announced.add(link_id)
         # What was refused once is likely to be refused again.
         refused_again = last is not None and not isinstance(problem, Unreachable)
         pause_s = (

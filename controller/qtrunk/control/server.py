@@ -6,19 +6,19 @@ import gc
 import resource
 import signal
 import socket
-import ssl
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
-
-import uvicorn
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, closing, contextmanager
 
 from qtrunk.control import grpc_face
 from qtrunk.control.config import Config
 from qtrunk.control.database import open_database
+from qtrunk.control.grpc_relay import relay_in
 from qtrunk.control.netconf import server as netconf
 from qtrunk.control.rest.app import create_app
 from qtrunk.control.service import Controller
 from qtrunk.errors import QtrunkError
+from qtrunk.http_server import HttpServer
+from qtrunk.listening import Listener
 from qtrunk.validation import split_address
 
 _GRACE_S = 2
@@ -40,14 +40,7 @@ async def serve(config: Config) -> None:
         work.add_done_callback(lambda _: stop.set())
         stack.push_async_callback(_end, work)
         await controller.nodes.first_contact()
-        await stack.enter_async_context(_rest(controller, config))
-        tls, listen = config.tls.credentials, config.listen
-        if listen.grpc is not None:
-            _listen("grpc", listen.grpc).close()  # gRPC would not say why it cannot listen
-            await stack.enter_async_context(grpc_face.serve(controller, listen.grpc, tls))
-        if listen.netconf is not None:
-            listener = _listen("netconf", listen.netconf)
-            await stack.enter_async_context(netconf.serve(controller, listener, tls))
+        await _open_faces(controller, config, stack)
         stack.callback(controller.events.close)
         gc.freeze()  # full collections would otherwise walk every imported module, in mid-request
         print("ready", flush=True)
@@ -80,34 +73,22 @@ def _listen(field: str, address: str) -> socket.socket:
         raise QtrunkError(f"listen.{field}: cannot listen on {address}: {error.strerror}") from None
 
 
-class _HttpServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # `serve` handles them for all faces
-
-
-@asynccontextmanager
-async def _rest(controller: Controller, config: Config) -> AsyncIterator[None]:
-    context = config.tls.credentials.server_context()
-    context.verify_mode = ssl.CERT_NONE  # the token says who calls
-    server = _HttpServer(
-        uvicorn.Config(
-            create_app(controller),
-            ssl_context_factory=lambda *_: context,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=60,
-            timeout_graceful_shutdown=_GRACE_S,
-        )
-    )
-    serving = asyncio.create_task(server.serve([_listen("rest", config.listen.rest)]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await serving
+async def _open_faces(controller: Controller, config: Config, stack: AsyncExitStack) -> None:
+    identity, listeners = controller.identity, controller.metrics.listeners
+    http = HttpServer(create_app(controller))
+    listeners["rest"] = Listener(lambda: identity.loaded.https, http.protocol)
+    if config.listen.netconf is not None:
+        sessions = netconf.Server(controller)
+        listeners["netconf"] = Listener(lambda: identity.loaded.mutual, sessions.protocol)
+    if config.listen.grpc is not None:
+        relay = stack.enter_context(relay_in(config.state_dir))
+        listeners["grpc"] = Listener(lambda: identity.loaded.http2, relay.protocol)
+    # On the way out: take no more connections, answer what is under way, and hang up.
+    for listener in listeners.values():
+        stack.callback(listener.abort_all)
+    if config.listen.grpc is not None:
+        await stack.enter_async_context(grpc_face.serve(controller, relay))
+    stack.push_async_callback(http.finish, _GRACE_S)
+    for face, listener in listeners.items():
+        listening = stack.enter_context(_listen(face, getattr(config.listen, face)))
+        stack.push_async_callback(_end, asyncio.create_task(listener.serve(listening)))

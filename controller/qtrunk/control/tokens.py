@@ -22,6 +22,9 @@ class Caller:
     name: str
     role: Role
     digest: bytes = field(repr=False)
+    face: str = ""
+    host: str = ""
+    """The address that the call came from."""
     session: int | None = None
     """The NETCONF session, if the call came in one."""
 
@@ -79,6 +82,10 @@ class Tokens:
     def named(self, name: str) -> Caller | None:
         """For a caller who has proved this name in another way."""
         return self._find("name", name)
+
+    def hashed(self, digest: bytes) -> Caller | None:
+        """For pages that hold and change nothing, where a token's hash is proof enough."""
+        return self._find("sha256", digest)
 
     def is_valid(self, caller: Caller) -> bool:
         """Whether a caller of a long-lived stream or session still holds the token."""

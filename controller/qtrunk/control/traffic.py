@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from qtrunk.control.model import Traffic
 from qtrunk.generated import agent_pb2 as pb
@@ -11,28 +12,40 @@ FCS_BYTES = 4
 _WINDOW_S = 2.5
 
 
+class _Sample(NamedTuple):
+    wall_s: float
+    engine_s: float
+    delivered_bytes: int
+
+
 class Meter:
     """The latest counters of one end, and the rate at which it delivers."""
 
     def __init__(self) -> None:
         self.counters = pb.Traffic()
-        self._samples: deque[tuple[float, int]] = deque()
+        self._samples: deque[_Sample] = deque()
 
     def add(self, counters: pb.Traffic) -> None:
-        now, delivered = time.monotonic(), _delivered_bytes(counters)
-        if self._samples and delivered < self._samples[-1][1]:
+        new = _Sample(time.monotonic(), counters.elapsed_s, _delivered_bytes(counters))
+        if self._samples and new.delivered_bytes < self._samples[-1].delivered_bytes:
             self._samples.clear()  # the engine started anew
         self.counters = counters
-        self._samples.append((now, delivered))
-        while len(self._samples) > 2 and now - self._samples[1][0] >= _WINDOW_S:
+        self._samples.append(new)
+        while len(self._samples) > 2 and new.wall_s - self._samples[1].wall_s >= _WINDOW_S:
             self._samples.popleft()
 
-    @property
-    def goodput_bps(self) -> float:
-        if len(self._samples) < 2:
+    def goodput_bps(self, *, engine_time: bool = False) -> float:
+        if not self._samples:
             return 0.0
-        (start, before), (end, after) = self._samples[0], self._samples[-1]
-        return 8 * (after - before) / (end - start)
+        old, new = self._samples[0], self._samples[-1]
+        seconds = new.engine_s - old.engine_s if engine_time else new.wall_s - old.wall_s
+        return 8 * (new.delivered_bytes - old.delivered_bytes) / seconds if seconds > 0 else 0.0
+
+
+def simulated_goodput_bps(by_node: Mapping[str, Meter]) -> float | None:
+    if [meter.counters.simulated for meter in by_node.values()] != [True, True]:
+        return None
+    return sum(meter.goodput_bps(engine_time=True) for meter in by_node.values())
 
 
 def _delivered_bytes(counters: pb.Traffic) -> int:

@@ -1,5 +1,6 @@
 """The adapter for a network with the emulator's management API."""
 
+import ssl
 from collections.abc import Sequence
 from typing import TypeVar
 from urllib.parse import quote
@@ -21,9 +22,19 @@ class ManagedNetwork:
         if not url.startswith("https://"):
             raise Unavailable(f"the QKD network's address must start with https://, not {url!r}")
         self._url = url
-        self._client = httpx.AsyncClient(
-            base_url=url,
-            verify=credentials.client_context(),
+        self._client = self._new_client(credentials.client_context())
+        self._outdated: list[httpx.AsyncClient] = []
+        self._calls = 0
+
+    def renew(self, tls: ssl.SSLContext) -> None:
+        """Calls that are under way end on their old connections."""
+        self._outdated.append(self._client)
+        self._client = self._new_client(tls)
+
+    def _new_client(self, tls: ssl.SSLContext) -> httpx.AsyncClient:
+        return httpx.AsyncClient(
+            base_url=self._url,
+            verify=tls,
             timeout=TIMEOUT_SECONDS,
             trust_env=False,
             headers={"content-type": "application/json"},
@@ -70,7 +81,8 @@ class ManagedNetwork:
         return routes
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        for client in (*self._outdated, self._client):
+            await client.aclose()
 
     async def _paths(self, pairs: list[etsi015.Application]) -> list[etsi015.ApplicationPaths]:
         request = etsi015.Applications(qkd_applications=pairs)
@@ -80,6 +92,9 @@ class ManagedNetwork:
         self, method: str, path: str, request: BaseModel | None, reply: type[_Reply]
     ) -> _Reply:
         body = request.model_dump_json(exclude_none=True) if request else None
+        while self._outdated and not self._calls:
+            await self._outdated.pop().aclose()
+        self._calls += 1
         try:
             response = await self._client.request(method, path, content=body)
             if response.is_success:
@@ -89,6 +104,8 @@ class ManagedNetwork:
             cause = f"cannot be reached: {str(error) or type(error).__name__}"
         except ValidationError:
             cause = "answered in an unknown form"
+        finally:
+            self._calls -= 1
         raise Unavailable(f"the QKD network at {self._url} {cause}")
 
 

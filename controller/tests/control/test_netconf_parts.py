@@ -30,7 +30,9 @@ def read(stream, chunked=True):
 
 
 @settings(derandomize=True, database=None, deadline=None)
-@given(st.lists(st.binary(min_size=1) | st.sampled_from([b"\n##\n", b"\n#3\n", b"]]>]]>"])))
+@given(
+    st.lists(st.binary(min_size=1) | st.sampled_from([b"\n##\n", b"\n#3\n", b"]]>]]>"]), min_size=1)
+)
 def test_chunks_join_whatever_they_hold(chunks):
     stream = b"".join(b"\n#%d\n%b" % (len(chunk), chunk) for chunk in chunks) + b"\n##\n"
     assert read(stream) == b"".join(chunks)
@@ -43,9 +45,23 @@ def test_chunks_join_whatever_they_hold(chunks):
         (b"\n#01\nx\n##\n", True),
         (b"\n#1\nxy\n##\n", True),
         (b"\n#4294967295\n", True),
+        (b"\n##\n", True),
+        (b"\n#1\nx##\n", True),
+        (b"\n#1\nx \n##\n", True),
+        (b"\n" * 100, True),
         (b"x" * (wire.MAX_MESSAGE_BYTES + 10), False),
     ],
-    ids=["empty chunk", "leading zero", "longer than said", "huge chunk", "endless"],
+    ids=[
+        "empty chunk",
+        "leading zero",
+        "longer than said",
+        "huge chunk",
+        "no chunk",
+        "no line break",
+        "blank after the data",
+        "only blank lines",
+        "endless",
+    ],
 )
 def test_bad_framing_is_refused_without_waiting_for_more(stream, chunked):
     with pytest.raises(wire.FramingError):

@@ -2,22 +2,23 @@
 
 import asyncio
 import itertools
-import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from qtrunk.control import problems
-from qtrunk.control.netconf import wire
+from qtrunk.control.netconf import schema, wire
 from qtrunk.control.netconf.datastore import MONITORING, Datastore
 from qtrunk.control.netconf.schema import Module
 from qtrunk.control.netconf.wire import BASE, Element, FramingError, RpcError
+from qtrunk.control.request import Request
 from qtrunk.control.service import Controller
 from qtrunk.control.tokens import Caller
-from qtrunk.pki import Credentials
+from qtrunk.listening import Connection
 from qtrunk.validation import complaints, shown
 
 MAX_SESSIONS = 64
@@ -29,6 +30,11 @@ _RECORD_BYTES = 4096
 
 _BASE_1_0 = "urn:ietf:params:netconf:base:1.0"
 _BASE_1_1 = "urn:ietf:params:netconf:base:1.1"
+
+_OPERATIONS = (
+    *("get", "get-config", "get-schema", "edit-config"),
+    *("lock", "unlock", "close-session", "kill-session"),
+)
 
 # Any other problem is an operation-failed.
 _TAGS: dict[type[problems.Problem], str] = {
@@ -90,41 +96,61 @@ def _selection(operation: Element) -> Element | None:
     return selection
 
 
-class _Server:
+class _Session(NamedTuple):
+    name: str
+    writer: asyncio.StreamWriter
+
+
+class Server:
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
         self._numbers = itertools.count(1)
-        self.sessions: dict[int, asyncio.StreamWriter] = {}
+        self._sessions: dict[int, _Session] = {}
 
     @cached_property
     def _datastore(self) -> Datastore:
         return Datastore(self._controller, Module.load())
 
-    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """A certificate acts as the token that its common name names."""
-        subject = dict(
-            pair for part in writer.get_extra_info("peercert")["subject"] for pair in part
-        )
-        caller = self._controller.tokens.named(subject.get("commonName", ""))
+    def protocol(self, connection: Connection) -> asyncio.Protocol:
+        reader = asyncio.StreamReader(wire.MAX_MESSAGE_BYTES)
+        return asyncio.StreamReaderProtocol(reader, partial(self._accept, connection))
+
+    async def _accept(
+        self, connection: Connection, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         number = next(self._numbers)
         try:
-            if caller is not None and len(self.sessions) < MAX_SESSIONS:
-                self.sessions[number] = writer
-                # A dead client must not keep its lock.
-                writer.get_extra_info("socket").setsockopt(
-                    socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1
-                )
-                with suppress(OSError, EOFError, FramingError, RpcError):
-                    await self._converse(replace(caller, session=number), reader, writer)
+            with suppress(OSError, EOFError, FramingError, RpcError, problems.Problem):
+                with self._controller.serving("netconf", connection.host, "hello") as request:
+                    caller = request.identify(self._holder(writer))
+                    self._make_room()
+                connection.admit(caller.name)
+                self._sessions[number] = _Session(caller.name, writer)
+                await self._converse(replace(caller, session=number), reader, writer)
         finally:
             self._end(number)
             writer.close()
 
+    def _holder(self, writer: asyncio.StreamWriter) -> Caller:
+        """A certificate acts as the token that its common name names."""
+        subject = (writer.get_extra_info("peercert") or {}).get("subject", ())
+        name = dict(pair for part in subject for pair in part).get("commonName", "")
+        if caller := self._controller.tokens.named(name):
+            return caller
+        raise problems.Unauthenticated(f"no token is named {shown(name)}")
+
+    def _make_room(self) -> None:
+        """Ends the oldest session of the name that has the most, unless it holds the lock."""
+        if len(self._sessions) >= MAX_SESSIONS:
+            held = Counter(session.name for session in self._sessions.values())
+            others = [n for n in self._sessions if n != self._controller.links.locked_by]
+            self._end(max(others, key=lambda number: held[self._sessions[number].name]))
+
     def _end(self, number: int) -> None:
         if self._controller.links.locked_by == number:
             self._controller.links.locked_by = None
-        if writer := self.sessions.pop(number, None):
-            writer.close()
+        if session := self._sessions.pop(number, None):
+            session.writer.close()
 
     async def _converse(
         self, caller: Caller, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -136,11 +162,11 @@ class _Server:
         if not offered & {_BASE_1_0, _BASE_1_1} or wire.parameter(hello, "session-id") is not None:
             return
         chunked, going_on = _BASE_1_1 in offered, True
-        while going_on and caller.session in self.sessions:
+        while going_on and caller.session in self._sessions:
             reply = wire.new(BASE, "rpc-reply")
             try:
                 message = await wire.read_message(reader, chunked=chunked)
-                going_on = await self._answer(caller, message, reply)
+                going_on = await self.answer(caller, message, reply)
             except FramingError as error:
                 reply.append(_describe(RpcError("malformed-message", str(error))))
                 going_on = False
@@ -164,27 +190,36 @@ class _Server:
         wire.add(hello, "session-id", str(caller.session))
         return hello
 
-    async def _answer(self, caller: Caller, message: bytes, reply: Element) -> bool:
+    async def answer(self, caller: Caller, message: bytes, reply: Element) -> bool:
         """Fills in the reply, and says whether the session goes on."""
-        try:
-            rpc = wire.parse(message)
-            reply.attrib.update(dict(rpc.attrib))
-            if not self._controller.tokens.is_valid(caller):
-                raise problems.Unauthenticated(f"the token {caller.name} is revoked")
-            operation = _operation_of(rpc)
-            closing = operation.tag == f"{{{BASE}}}close-session"
-            output = None if closing else await self._perform(caller, operation)
-            reply.extend(output or [wire.new(BASE, "ok")])
-            return not closing
-        except RpcError as error:
-            reply.append(_describe(error))
-        except ValidationError as error:
-            reply.append(_describe(RpcError("invalid-value", complaints(error.errors()))))
-        except problems.Problem as problem:
-            tag = _TAGS.get(type(problem), "operation-failed")
-            reply.append(_describe(RpcError(tag, str(problem), problem.kind)))
-            return not isinstance(problem, problems.Unauthenticated)
-        return True
+        with self._controller.serving("netconf", caller.host) as request:
+            request.identify(caller)
+            try:
+                return await self._try(request, caller, message, reply)
+            except RpcError as error:
+                reply.append(_describe(error))
+                request.problem = problems.Invalid(f"{error.tag}: {error}")
+            except ValidationError as error:
+                request.problem = problems.Invalid(complaints(error.errors()))
+                reply.append(_describe(RpcError("invalid-value", str(request.problem))))
+            except problems.Problem as problem:
+                request.problem, tag = problem, _TAGS.get(type(problem), "operation-failed")
+                reply.append(_describe(RpcError(tag, str(problem), problem.kind)))
+            return not isinstance(request.problem, problems.Unauthenticated)
+
+    async def _try(self, request: Request, caller: Caller, message: bytes, reply: Element) -> bool:
+        rpc = wire.parse(message)
+        reply.attrib.update(dict(rpc.attrib))
+        if not self._controller.tokens.is_valid(caller):
+            raise problems.Unauthenticated(f"the token {caller.name} is revoked")
+        operation = _operation_of(rpc)
+        name = wire.name_of(operation)
+        if name in _OPERATIONS or schema.named(self._datastore.module.root, name):
+            request.operation = name.replace("-", "_")
+        closing = operation.tag == f"{{{BASE}}}close-session"
+        output = None if closing else await self._perform(caller, operation)
+        reply.extend(output or [wire.new(BASE, "ok")])
+        return not closing
 
     async def _perform(self, caller: Caller, operation: Element) -> list[Element] | None:
         datastore = self._datastore
@@ -211,17 +246,18 @@ class _Server:
                 _require_running(operation, "target")
                 self._set_lock(caller, locked=name == "lock")
             case "kill-session":
-                caller.require_operator()
-                others = {
-                    str(number): number for number in self.sessions if number != caller.session
-                }
-                victim = wire.text_of(wire.parameter(operation, "session-id"))
-                if victim not in others:
-                    raise RpcError("invalid-value", f"there is no other session {shown(victim)}")
-                self._end(others[victim])
+                self._kill(caller, wire.text_of(wire.parameter(operation, "session-id")))
             case _:
                 raise RpcError("operation-not-supported", f"there is no operation {shown(name)}")
         return None
+
+    def _kill(self, caller: Caller, victim: str) -> None:
+        others = {str(number): number for number in self._sessions if number != caller.session}
+        with self._controller.audit.request(caller, "kill_session", victim, urgent=True):
+            if victim not in others:
+                raise problems.NotFound(f"there is no other session {shown(victim)}")
+        self._end(others[victim])
+        self._controller.events.publish("session.killed", victim, "ended", caller)
 
     def _set_lock(self, caller: Caller, *, locked: bool) -> None:
         caller.require_operator()
@@ -256,23 +292,3 @@ def _operation_of(rpc: Element) -> Element:
             bad_element="rpc",
         )
     return rpc[0]
-
-
-@asynccontextmanager
-async def serve(
-    controller: Controller, listener: socket.socket, tls: Credentials
-) -> AsyncIterator[None]:
-    sessions = _Server(controller)
-    server = await asyncio.start_server(
-        sessions.accept,
-        sock=listener,
-        ssl=tls.server_context(),
-        ssl_handshake_timeout=HELLO_TIMEOUT_S,
-        limit=wire.MAX_MESSAGE_BYTES,
-    )
-    try:
-        yield
-    finally:
-        server.close()
-        for writer in sessions.sessions.values():
-            writer.transport.abort()

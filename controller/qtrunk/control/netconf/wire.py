@@ -11,7 +11,8 @@ MAX_MESSAGE_BYTES = 256 << 10
 MAX_DEPTH = 32
 
 _END_OF_MESSAGE = b"]]>]]>"
-_CHUNK_HEADER = re.compile(rb"#(#|[1-9][0-9]{0,9})\n")
+_CHUNK_HEADER = re.compile(rb"#([1-9][0-9]{0,9})\n")
+_MAX_BLANK_LINES = 8
 
 Element: TypeAlias = etree._Element
 
@@ -39,22 +40,26 @@ async def read_message(reader: asyncio.StreamReader, *, chunked: bool) -> bytes:
     try:
         if not chunked:
             return (await reader.readuntil(_END_OF_MESSAGE)).removesuffix(_END_OF_MESSAGE)
-        message = bytearray()
-        while True:
-            # Some clients end the hello's line, which leaves a blank one before the first chunk.
-            line = await reader.readuntil(b"\n")
-            if line.isspace():
-                continue
-            header = _CHUNK_HEADER.fullmatch(line)
-            if header is None:
-                raise FramingError("a chunk's header is malformed")
-            if header[1] == b"#":
-                return bytes(message)
-            if len(message) + int(header[1]) > MAX_MESSAGE_BYTES:
-                raise _too_big()
-            message += await reader.readexactly(int(header[1]))
+        return await _read_chunks(reader)
     except asyncio.LimitOverrunError:
         raise _too_big() from None
+
+
+async def _read_chunks(reader: asyncio.StreamReader) -> bytes:
+    # Some clients end the hello's line, which leaves a blank one before the first chunk.
+    blank_lines = 0
+    while (line := await reader.readuntil(b"\n")).isspace() and blank_lines < _MAX_BLANK_LINES:
+        blank_lines += 1
+    message, on_new_line = bytearray(), blank_lines > 0
+    while on_new_line and (header := _CHUNK_HEADER.fullmatch(line)):
+        if len(message) + int(header[1]) > MAX_MESSAGE_BYTES:
+            raise _too_big()
+        message += await reader.readexactly(int(header[1]))
+        if await reader.readexactly(1) != b"\n":
+            raise FramingError("a chunk is longer than its header says")
+        if (line := await reader.readuntil(b"\n")) == b"##\n":
+            return bytes(message)
+    raise FramingError("a chunk's header is malformed")
 
 
 def frame(message: Element, *, chunked: bool) -> bytes:

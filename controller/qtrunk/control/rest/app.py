@@ -12,7 +12,7 @@ from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from fastapi_offline import FastAPIOffline
 from pydantic import Base64Bytes, Field
 
-from qtrunk.control import model
+from qtrunk.control import metrics, model
 from qtrunk.control.model import Cipher, Link, LinkChange, Module, NewLink, NewNode, Node
 from qtrunk.control.problems import (
     Conflict,
@@ -27,7 +27,7 @@ from qtrunk.control.problems import (
     Unreachable,
 )
 from qtrunk.control.rest.errors import documented, report_as_problems
-from qtrunk.control.rest.gate import HEALTH_PATH, Gate
+from qtrunk.control.rest.gate import HEALTH_PATH, METRICS_PATH, Gate
 from qtrunk.control.service import Controller
 from qtrunk.control.tokens import Caller
 from qtrunk.qkd import Span
@@ -56,7 +56,7 @@ class _AdmittedCaller(HTTPBearer):
 
 
 async def _caller(request: Request) -> Caller:
-    caller: Caller = request.scope["caller"]
+    caller: Caller = request.scope["request"].caller
     return caller
 
 
@@ -81,13 +81,17 @@ def create_app(controller: Controller) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(Gate, tokens=controller.tokens)
+    app.add_middleware(Gate, controller=controller)
     report_as_problems(app)
 
     @app.get(HEALTH_PATH, tags=["health"])
     async def check_health() -> dict[str, str]:
         """The one call that needs no token."""
         return {"status": "ok"}
+
+    @app.get(METRICS_PATH, include_in_schema=False)
+    async def scrape_metrics() -> Response:
+        return Response(controller.metrics.render(), media_type=metrics.CONTENT_TYPE)
 
     for routes in (_links, _nodes, _ciphers, _spans, _events):
         app.include_router(

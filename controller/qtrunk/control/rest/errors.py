@@ -10,9 +10,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.routing import compile_path
+from starlette.types import Scope
 
 from qtrunk.control.model import Reply
-from qtrunk.control.problems import Invalid, Problem
+from qtrunk.control.problems import Invalid, NotFound, Problem
 from qtrunk.validation import complaints, shown
 
 MEDIA_TYPE = "application/problem+json"
@@ -41,7 +42,10 @@ def documented(*problems: type[Problem]) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
+def problem_response(
+    scope: Scope, problem: Problem, headers: Mapping[str, str] | None = None
+) -> Response:
+    scope["request"].problem = problem
     details = ProblemDetails(
         type=f"urn:qtrunk:problem:{problem.kind}",
         title=problem.title,
@@ -61,28 +65,31 @@ def _response(
 def report_as_problems(app: FastAPI) -> None:
     @app.exception_handler(Problem)
     async def refused(request: Request, problem: Problem) -> Response:
-        return problem_response(problem)
+        return problem_response(request.scope, problem)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         errors = error.errors()
         if errors[0]["type"] == "json_invalid":
             position, cause = errors[0]["loc"][1], errors[0]["ctx"]["error"]
-            return problem_response(Invalid(f"the body is not JSON: {cause} at byte {position}"))
+            return await refused(
+                request, Invalid(f"the body is not JSON: {cause} at byte {position}")
+            )
         # A location starts with the part of the request, which matters only where it is all.
         located = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in errors]
-        return problem_response(Invalid(complaints(located)))
+        return await refused(request, Invalid(complaints(located)))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         if error.status_code == HTTPStatus.BAD_REQUEST:
-            return problem_response(Invalid("the body is not JSON, or is nested too deeply"))
+            return await refused(request, Invalid("the body is not JSON, or is nested too deeply"))
         details = ProblemDetails(
             type="about:blank",
             title=HTTPStatus(error.status_code).phrase,
             status=error.status_code,
             detail=f"there is no call {shown(request.method)} {shown(request.scope['path'])}",
         )
+        request.scope["request"].problem = NotFound(details.detail)
         headers = dict(error.headers or {})
         # Starlette would name only the methods of the path's first route.
         for template, calls in app.openapi()["paths"].items():

@@ -8,21 +8,32 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from qtrunk.control.problems import Problem, TooLarge, Unauthenticated
 from qtrunk.control.rest.errors import problem_response
-from qtrunk.control.tokens import Tokens
+from qtrunk.control.service import Controller
 from qtrunk.library.manifest import MAX_IMAGE_BYTES
+from qtrunk.listening import Connection
 
 HEALTH_PATH = "/healthz"
+METRICS_PATH = "/metrics"
 MODULES_PATH = "/v1/modules"
 MAX_BODY_BYTES = 64 << 10
 MAX_MODULE_BODY_BYTES = MAX_IMAGE_BYTES * 4 // 3 + (1 << 20)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+    def __init__(self, app: ASGIApp, controller: Controller) -> None:
         self._app = app
-        self._tokens = tokens
+        self._controller = controller
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        connection: Connection = scope["state"]["connection"]
+        with self._controller.serving("rest", connection.host) as request:
+            scope["request"] = request
+            try:
+                await self._pass(scope, receive, send)
+            finally:
+                request.operation = getattr(scope.get("route"), "name", request.operation)
+
+    async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
         if path == HEALTH_PATH:
             return await self._app(scope, receive, send)
@@ -30,13 +41,15 @@ class Gate:
         authorization = headers.get("authorization")
         # A browser can ask for a password but not for a token. It then sends that password with
         # other sites' requests too, so it counts only for pages that hold and change nothing.
-        for_browsers = not path.startswith("/v1")
+        for_browsers = not path.startswith(("/v1", METRICS_PATH))
         try:
             if for_browsers:
                 authorization = _password_as_token(authorization)
-            scope["caller"] = caller = self._tokens.authenticate(authorization)
+            caller = scope["request"].identify(self._controller.tokens.authenticate(authorization))
+            scope["state"]["connection"].admit(caller.name)
             large = path == MODULES_PATH and scope["method"] == "POST"
             if large:
+                scope["request"].operation = "add_module"
                 caller.require_operator()
             body = await _read(headers, receive, MAX_MODULE_BODY_BYTES if large else MAX_BODY_BYTES)
         except Problem as problem:
@@ -44,7 +57,7 @@ class Gate:
                 "WWW-Authenticate": f'{"Basic" if for_browsers else "Bearer"} realm="qtrunk"'
             }
             refusal = problem_response(
-                problem, challenge if isinstance(problem, Unauthenticated) else None
+                scope, problem, challenge if isinstance(problem, Unauthenticated) else None
             )
             return await refusal(scope, receive, send)
         if body is None:
