@@ -24,6 +24,7 @@ SUBCOMMANDS: dict[str, str] = {
     "links": "qtrunk.cli.links:links",
     "modules": "qtrunk.cli.network:modules",
     "nodes": "qtrunk.cli.network:nodes",
+    "opendaylight": "qtrunk_lab.opendaylight.cli",
     "pki": "qtrunk.cli.pki",
     "resume": "qtrunk.cli.links:resume",
     "rotate": "qtrunk.cli.links:rotate",
