@@ -1,0 +1,1 @@
+"""Repeats the 2021 experiment that qtrunk starts from."""
