@@ -1,4 +1,4 @@
-"""The build hook that puts the agent and the generated modules into a wheel.
+"""The build hook that puts the Rust programs and the generated modules into a wheel.
 
 It builds with the pinned tools of `make setup`, so a site needs no Rust of its own. An editable
 install, which `make setup` itself makes, builds nothing.
@@ -15,7 +15,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ALL_PROGRAMS = ".tools/conda.stamp"
-NEEDED_PROGRAMS = ("python", "uv", "rust", "patchelf")
+NEEDED_PROGRAMS = ("python", "uv", "rust", "patchelf", "nodejs")
 
 
 class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
@@ -31,7 +31,8 @@ class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
             self._run("make", f"--assume-old={ALL_PROGRAMS}", "wheel-contents")
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-linux_{platform.machine()}"
-        build_data["shared_scripts"] = {"build/wheel/qtrunk-agent": "qtrunk-agent"}
+        programs = Path(self.root, "build/wheel").iterdir()
+        build_data["shared_scripts"] = {f"build/wheel/{p.name}": p.name for p in programs}
 
     def _run(self, *command: str) -> None:
         # pip isolates this build through PYTHONPATH, which would blind the other interpreter.

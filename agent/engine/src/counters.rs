@@ -56,3 +56,11 @@ pub struct CheckerCounters {
     pub corrupt_frames: u64,
     pub reordered_frames: u64,
 }
+
+/// Bits that flipped in the key table or its control. The last two kinds erase all keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Upsets {
+    pub corrected: u64,
+    pub uncorrectable: u64,
+    pub illegal_states: u64,
+}

@@ -11,7 +11,7 @@ mod manifest;
 
 use std::time::Duration;
 
-pub use counters::{CheckerCounters, Counters, LineCounters, PortCounters};
+pub use counters::{CheckerCounters, Counters, LineCounters, PortCounters, Upsets};
 pub use keys::{Direction, KeyState, KeyStatus, Number};
 pub use manifest::{Artifact, Cipher, MANIFEST_FORMAT, Manifest, SelfTest, Target};
 
@@ -29,6 +29,16 @@ pub enum Ciphers {
 pub struct LoadTimes {
     pub load: Duration,
     pub self_test: Duration,
+}
+
+/// When the client ports have a carrier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Carrier {
+    #[default]
+    Always,
+    /// The engine drops it by itself when it stops sending.
+    WhileSending,
+    Dropped,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +62,8 @@ pub enum Error {
     Load { module: String, reason: String },
     #[error("cipher {0} failed its known-answer test")]
     SelfTest(String),
+    #[error("cannot set the client ports' carrier: {0}")]
+    Carrier(String),
     /// The engine is unreachable or misbehaves. Its keys are in an unknown state.
     #[error("engine fault: {0}")]
     Fault(String),
@@ -81,6 +93,19 @@ pub trait Engine: Send + Sync {
     fn keys(&self) -> Result<KeyStatus>;
 
     fn counters(&self) -> Result<Counters>;
+
+    /// All zero for an engine that does not guard its key table.
+    fn upsets(&self) -> Result<Upsets> {
+        Ok(Upsets::default())
+    }
+
+    /// Repeating it changes nothing.
+    fn set_carrier(&self, carrier: Carrier) -> Result<()> {
+        match carrier {
+            Carrier::Always => Ok(()),
+            _ => Err(Error::Carrier("this engine has no control of it".into())),
+        }
+    }
 
     /// Erases every key.
     fn zeroize(&self) -> Result<()> {

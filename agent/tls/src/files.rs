@@ -21,7 +21,7 @@ pub struct File {
 }
 
 impl File {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let mut file = Self {
             path: path.to_owned(),
             bytes: Zeroizing::default(),

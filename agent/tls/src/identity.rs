@@ -15,6 +15,7 @@ use crate::{Credentials, Result};
 
 pub struct Identity {
     pub key: Arc<CertifiedKey>,
+    pub checked_at: SystemTime,
     pub expiry: SystemTime,
 }
 
@@ -38,16 +39,18 @@ impl Identity {
             })?;
         chain[..=own].reverse();
 
+        let checked_at = SystemTime::now();
         let mut expiry = chain[0].expiry();
         for certificate in &chain {
             certificate
-                .check_dates(SystemTime::now())
+                .check_dates(checked_at)
                 .map_err(|cause| certificate_file.error(cause))?;
             expiry = expiry.min(certificate.expiry());
         }
         let chain = chain.into_iter().map(|certificate| certificate.der);
         Ok(Self {
             key: Arc::new(CertifiedKey::new(chain.collect(), key)),
+            checked_at,
             expiry,
         })
     }

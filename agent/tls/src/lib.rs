@@ -7,8 +7,10 @@ mod certificate;
 mod explain;
 mod files;
 mod identity;
+pub mod tcp;
 mod trust;
 mod verifier;
+mod witness;
 
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::SystemTime;
@@ -26,6 +28,7 @@ use files::Contents;
 use identity::Identity;
 use trust::Trust;
 use verifier::ServerCheck;
+pub use witness::{Authority, Testimony};
 
 /// A file that cannot be used, and why.
 #[derive(Debug, thiserror::Error)]

@@ -29,6 +29,21 @@ pub struct Trust {
 
 impl Trust {
     pub fn parse(ca: &File, crl: Option<&File>) -> Result<Self> {
+        let mut trust = Self::parse_roots(ca)?;
+        if trust.expiry < SystemTime::now() {
+            return Err(ca.error("holds no CA that has not expired"));
+        }
+        if let Some(file) = crl {
+            trust.crl_path = file.path.clone();
+            for der in file.objects("revocation list")? {
+                trust.add_list(&der).map_err(|cause| file.error(cause))?;
+            }
+        }
+        Ok(trust)
+    }
+
+    /// Takes expired ones too.
+    pub fn parse_roots(ca: &File) -> Result<Self> {
         let certificates = ca.certificates()?;
         let is_root: Vec<bool> = certificates
             .iter()
@@ -42,7 +57,7 @@ impl Trust {
             intermediates: Vec::new(),
             lists: Vec::new(),
             ca_path: ca.path.clone(),
-            crl_path: crl.map(|file| file.path.clone()).unwrap_or_default(),
+            crl_path: PathBuf::new(),
             expiry: SystemTime::UNIX_EPOCH,
         };
         for (certificate, is_root) in certificates.into_iter().zip(is_root) {
@@ -55,14 +70,6 @@ impl Trust {
                 trust.roots.push((certificate, anchor));
             } else {
                 trust.intermediates.push(certificate.der);
-            }
-        }
-        if trust.expiry < SystemTime::now() {
-            return Err(ca.error("holds no CA that has not expired"));
-        }
-        if let Some(file) = crl {
-            for der in file.objects("revocation list")? {
-                trust.add_list(&der).map_err(|cause| file.error(cause))?;
             }
         }
         Ok(trust)

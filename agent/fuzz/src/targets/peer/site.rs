@@ -48,13 +48,14 @@ impl Engine for Board {
 
     fn install(&self, direction: Direction, number: Number, name: &str, key: &[u8]) -> Result<()> {
         assert_ne!(name, "plain", "a barred cipher got a key");
+        let mut table = self.table.lock().unwrap();
+        if std::mem::replace(state(&mut table, direction, number), KeyState::Live) != KeyState::Free
+        {
+            return Err(Error::NumberInUse(direction, number));
+        }
         let is_new = self.installed.lock().unwrap().insert(key.into());
         assert!(is_new, "a key was installed twice");
-        let mut table = self.table.lock().unwrap();
-        match std::mem::replace(state(&mut table, direction, number), KeyState::Live) {
-            KeyState::Free => Ok(()),
-            _ => Err(Error::NumberInUse(direction, number)),
-        }
+        Ok(())
     }
 
     fn send_with(&self, number: Number, _: Duration) -> Result<()> {
