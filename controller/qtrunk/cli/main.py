@@ -12,6 +12,7 @@ from qtrunk.errors import QtrunkError
 
 # A module that exports its click command as `command`, or MODULE:NAME.
 SUBCOMMANDS: dict[str, str] = {
+    "audit": "qtrunk.cli.audit",
     "ciphers": "qtrunk.cli.network:ciphers",
     "completion": "qtrunk.cli.completion",
     "controller": "qtrunk.cli.controller",
