@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use qtrunk_protocol::Message;
 use qtrunk_protocol::derive::{EXPORTER_LABEL, Exporter};
 use qtrunk_protocol::limits::MESSAGE_BYTES;
-use qtrunk_tls::{Credentials, Expect, Profile};
+use qtrunk_tls::{Credentials, Expect, Profile, tcp};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ConnectionCommon, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
@@ -54,7 +54,7 @@ pub fn server_config(credentials: &Credentials) -> ServerConfig {
 
 pub async fn dial(address: &str, tls: Arc<ClientConfig>) -> io::Result<Opened> {
     let open = async {
-        let stream = crate::tcp::connect(address).await?;
+        let stream = tcp::connect(address).await?;
         // An address as the name keeps the peer's name off the wire. The verifier knows it.
         let no_name = ServerName::from(IpAddr::from(Ipv4Addr::UNSPECIFIED));
         let stream = TlsConnector::from(tls).connect(no_name, stream).await?;
@@ -72,6 +72,7 @@ pub async fn dial(address: &str, tls: Arc<ClientConfig>) -> io::Result<Opened> {
 
 /// Waits for the leader to speak, because until then it may still be using the earlier channel.
 pub async fn welcome(stream: server::TlsStream<TcpStream>) -> io::Result<Opened> {
+    tcp::watch(stream.get_ref().0)?;
     let exporter = exporter(stream.get_ref().1)?;
     let mut channel = Channel::new(stream.into());
     channel.queue(&Frame::Alive);

@@ -10,8 +10,7 @@ use hyper::client::conn::http1;
 use hyper::header::{ACCEPT, CONTENT_TYPE, HOST};
 use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
-use qtrunk_tls::{Credentials, Fingerprint, Profile};
-use tokio::net::TcpStream;
+use qtrunk_tls::{Credentials, Fingerprint, Profile, tcp};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
@@ -22,7 +21,7 @@ use crate::{Error, Kind, Result};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_BODY_BYTES: usize = 1 << 20;
-/// A firewall may have forgotten a connection that was idle for longer.
+/// A KME may be about to close a connection that was idle for longer.
 const MAX_IDLE: Duration = Duration::from_secs(30);
 /// A new handshake notices a certificate that has expired since.
 const MAX_AGE: Duration = Duration::from_secs(600);
@@ -122,8 +121,7 @@ impl Https {
     async fn connect(&self) -> io::Result<Connection> {
         let credentials_version = self.credentials.version();
         let host = self.endpoint.host.clone();
-        let tcp = TcpStream::connect((host.to_str().as_ref(), self.endpoint.port)).await?;
-        tcp.set_nodelay(true)?;
+        let tcp = tcp::connect((host.to_str().as_ref(), self.endpoint.port)).await?;
         let tls = self.connector.connect(host, tcp).await?;
         let (sender, driver) = http1::Builder::new()
             .title_case_headers(true) // some embedded servers know no other spelling

@@ -25,7 +25,9 @@ const RENEW_AFTER: Duration = Duration::from_secs(180);
 const GRACE: Duration = Duration::from_secs(60);
 /// The same after a change of TLS files, which may have revoked the peer.
 const RELOAD_GRACE: Duration = Duration::from_secs(5);
-const KEEPALIVE: Duration = Duration::from_secs(3);
+/// It is by sending that an end learns of a cut path, or of a peer that has restarted.
+const KEEPALIVE: Duration = Duration::from_millis(500);
+/// For a peer that hangs while its host still answers.
 const SILENCE: Duration = Duration::from_secs(12);
 const REDIAL: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
 
