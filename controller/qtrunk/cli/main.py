@@ -29,6 +29,7 @@ SUBCOMMANDS: dict[str, str] = {
     "pki": "qtrunk.cli.pki",
     "resume": "qtrunk.cli.links:resume",
     "rotate": "qtrunk.cli.links:rotate",
+    "sdls": "qtrunk_companions.sdls.cli",
     "set": "qtrunk.cli.links:set_link",
     "sim": "qtrunk.cli.sim",
     "spans": "qtrunk.cli.network:spans",
