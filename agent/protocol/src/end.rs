@@ -31,6 +31,8 @@ pub(crate) type Step<T = ()> = Result<T, Halt>;
 pub(crate) struct Ready {
     pub link: Link,
     pub key_bytes: usize,
+    /// False for the ciphers that serve only for diagnosis.
+    pub protects: bool,
 }
 
 pub(crate) struct Session {
@@ -174,7 +176,7 @@ impl<H: Host> End<H> {
     }
 
     pub fn lose_engine(&mut self, reason: String) {
-        self.fault = Some((reason, self.host.now() + RETRY[1] / 4));
+        self.fault = Some((reason, self.host.now() + RETRY[1] / 2));
         self.ready = None;
         self.sending = None;
         self.loader.cancel();
@@ -191,7 +193,9 @@ impl<H: Host> End<H> {
         if self.must_wipe {
             self.wipe_engine()?;
         }
-        self.table = Table::adopt(self.host.engine(), self.host.now())?;
+        let max_age = self.settings().map(Settings::max_key_age);
+        let (engine, now) = (self.host.engine(), self.host.now());
+        self.table = Table::adopt(engine, now, max_age.unwrap_or_default())?;
         self.fault = None;
         Ok(true)
     }

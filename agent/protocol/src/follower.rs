@@ -103,7 +103,9 @@ impl<T> Follower<T> {
                 // Later messages may rest on the answer.
                 self.answer_offers(end)?;
             }
-            Message::Recall => end.answer_recall(self.offers.iter().map(|offer| offer.number.0))?,
+            Message::Recall(receiving) => {
+                end.answer_recall(receiving, self.offers.iter().map(|offer| offer.number.0))?;
+            }
             Message::Condition(condition) => {
                 self.condition = Some(Condition::new(condition.state, condition.reason));
             }
@@ -147,7 +149,7 @@ impl<T> Follower<T> {
         }
         self.answer_offers(end)?;
         if self.change.is_none() {
-            end.insist_on_qkd()?;
+            end.insist_on_settings()?;
         }
         if end.greeted()
             && let Some(wear) = end.wear
@@ -201,7 +203,10 @@ impl<T> Follower<T> {
         let ready = ready.ok_or(Halt::Protocol("a commit of nothing prepared"))?;
         if end.stored.link.as_ref() != Some(&ready.link) {
             let cipher = &ready.link.settings.cipher;
-            end.cipher_changes += u64::from(end.settings().is_some_and(|s| s.cipher != *cipher));
+            if end.settings().is_some_and(|s| s.cipher != *cipher) {
+                end.cipher_changes += 1;
+                end.table.keep_to(cipher, end.host.now());
+            }
             // The leader's copy is the one that counts, and it comes again with the next channel.
             let _ = end.force(Stored {
                 link: Some(ready.link.clone()),
@@ -274,7 +279,8 @@ fn answer<H: Host>(end: &mut End<H>, ready: &Ready, offer: &Offer) -> Step<Optio
     let Some(number) = end.free_number()? else {
         return Ok(None);
     };
-    end.receive_with(number, &ready.link.settings.cipher, &keys.leader.key)?;
+    let settings = &ready.link.settings;
+    end.receive_with(number, settings, &offer.source, &keys.leader.key)?;
     Ok(Some(Message::Accept(Accept {
         counter,
         number: WireNumber(number),

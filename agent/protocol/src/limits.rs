@@ -21,6 +21,10 @@ pub const KEY_CHECK: Duration = Duration::from_millis(1500);
 pub const BYTE_CHECK: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(100)];
 /// How long a cell may be under way. A sender does not report a key as drained any sooner.
 pub const FLIGHT_TIME: Duration = Duration::from_secs(3);
+/// The same for a sender that has stopped, whose clients lose frames all the while that it waits.
+pub const LAST_FLIGHT_TIME: Duration = Duration::from_secs(1);
+/// A receive key outlasts its QKD key's age by this much, as the peer began to count later.
+pub const RECEIVE_GRACE: Duration = Duration::from_secs(15);
 /// How long a receiver without a free number waits before it asks for that report, and between two.
 pub const RECALL: Duration = Duration::from_millis(200);
 /// A rotation that is no later than this keeps its place in the schedule.
@@ -34,6 +38,8 @@ pub const BATCH: usize = 128;
 pub const BATCH_LIFE: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
 
 /// The first and the longest pause after a failure.
-pub const RETRY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+pub const RETRY: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(500)];
+/// The pause after a key that the ends derived differently.
+pub const DISTRUST: Duration = Duration::from_secs(1);
 /// How long a load waits for the keys of an earlier cipher to leave their slot.
 pub const SLOT_WAIT: Duration = Duration::from_secs(20);

@@ -77,9 +77,11 @@ impl<H: Host> End<H> {
         let info = self.host.cipher(&link.settings.cipher);
         let known = info.as_ref().ok().copied();
         self.options.policy.check(&link.settings, known)?;
+        let info = info?;
         Ok(Ready {
             link: link.clone(),
-            key_bytes: info?.key_bytes,
+            key_bytes: info.key_bytes,
+            protects: info.strength_bits > 0,
         })
     }
 
@@ -110,7 +112,7 @@ impl<H: Host> End<H> {
                 job.started = false;
                 job.not_before = now + RETRY[0];
                 self.loader.job = Some(job);
-                self.recall();
+                self.recall()?;
                 None
             }
             Err(LoadError::Busy) => {

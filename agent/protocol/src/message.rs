@@ -17,8 +17,9 @@ pub enum Message {
     Closing(String),
     /// This end has been zeroized, or resumed.
     Zeroized(bool),
-    /// The receiver is out of numbers, and asks which ones the sender still needs.
-    Recall,
+    /// The receiver is out of numbers, and asks which ones the sender still needs. It names the
+    /// one under which its latest cell verified.
+    Recall(Option<WireNumber>),
     Needed([bool; 4]),
 
     // From the leader.

@@ -14,6 +14,7 @@ pub(crate) struct Sending {
     /// The leader's proof, which names the pair of keys.
     pub generation: Proof,
     pub cipher: String,
+    protects: bool,
     pub key_id: Option<String>,
     /// When the key that it was derived from first served.
     pub since: Instant,
@@ -90,6 +91,7 @@ impl<H: Host> End<H> {
         self.sending = Some(Sending {
             generation: keys.leader.proof,
             cipher: settings.cipher.clone(),
+            protects: ready.protects,
             key_id: source.key_id().map(Into::into),
             since,
             max_age,
@@ -119,16 +121,23 @@ impl<H: Host> End<H> {
         Ok(())
     }
 
-    /// Stops sending without QKD, unless the stored link allows it.
-    pub fn insist_on_qkd(&mut self) -> Step {
-        let without_qkd = self.sending.as_ref().is_some_and(|s| s.key_id.is_none());
-        if without_qkd && !self.settings().is_some_and(|s| s.continue_without_qkd) {
+    /// Stops sending without QKD or without protection, unless the stored link is set to.
+    pub fn insist_on_settings(&mut self) -> Step {
+        let Some(sending) = &self.sending else {
+            return Ok(());
+        };
+        let allowed = self.settings().is_some_and(|settings| {
+            (sending.key_id.is_some() || settings.continue_without_qkd)
+                && (sending.protects || sending.cipher == settings.cipher)
+        });
+        if !allowed {
             self.stop()?;
         }
         Ok(())
     }
 
     pub fn watch_key(&mut self) -> Step {
+        self.expire_receive_keys()?;
         if let (Some(current), Some(settings)) = (&self.stock.current, self.settings())
             && self.due(current.since + settings.max_key_age())
         {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Leader;
+use super::rekey::no_key;
 use crate::end::{End, Ready, Step};
 use crate::host::{Host, Stored};
 use crate::limits::RETRY;
@@ -115,7 +116,8 @@ impl<T> Leader<T> {
             peers: None,
         });
         let admitted = end.admit(&link).map(drop);
-        if let Some(failure) = admitted.err().or_else(|| out_of_reach(end, &link)) {
+        let refused = admitted.err().or_else(|| out_of_reach(end, &link));
+        if let Some(failure) = refused.or_else(|| self.out_of_step(end, &link)) {
             self.fail_change(end, failure);
             return true;
         }
@@ -130,6 +132,15 @@ impl<T> Leader<T> {
             });
         }
         true
+    }
+
+    /// Ends that send without being in step may hold keys in both slots. A load would wait for new
+    /// keys to free one, and those would wait for the load.
+    fn out_of_step<H: Host>(&self, end: &End<H>, link: &Link) -> Option<Failure> {
+        let sends = end.table.sending.is_some() || self.peer_sends;
+        let new_cipher = end.settings()?.cipher != link.settings.cipher;
+        let stuck = self.agreed && !self.in_step && sends && new_cipher;
+        self.starved.as_deref().filter(|_| stuck).map(no_key)
     }
 
     pub(super) fn peer_prepared<H: Host<Ticket = T>>(
@@ -204,7 +215,10 @@ impl<T> Leader<T> {
 
         if let Some(Link { settings: old, .. }) = before {
             let new = &ready.link.settings;
-            end.cipher_changes += u64::from(old.cipher != new.cipher);
+            if old.cipher != new.cipher {
+                end.cipher_changes += 1;
+                end.table.keep_to(&new.cipher, keyed_at);
+            }
             if keyed.is_none() {
                 self.in_step &= old.cipher == new.cipher;
                 self.outdated |= old.max_key_age_s != new.max_key_age_s;

@@ -41,7 +41,7 @@ pub(crate) struct Leader<T> {
     switched_at: Instant,
     /// Why a rotation is overdue.
     starved: Option<String>,
-    /// After a key that the ends derived differently, the next one waits.
+    /// After a key that the ends derived differently, the next one is drawn only then.
     distrust_until: Option<Instant>,
 
     /// Calls that each want a new QKD key.
@@ -171,7 +171,7 @@ impl<T> Leader<T> {
                 self.peer_wear = Some(wear);
                 self.peer_sends &= wear != Wear::Stopped;
             }
-            Message::Recall => end.answer_recall(std::iter::empty())?,
+            Message::Recall(receiving) => end.answer_recall(receiving, std::iter::empty())?,
             _ => return Err(Halt::Protocol("a message that no follower sends")),
         }
         Ok(())
@@ -180,11 +180,13 @@ impl<T> Leader<T> {
     pub fn advance<H: Host<Ticket = T>>(&mut self, end: &mut End<H>) -> Step {
         loop {
             self.advance_change(end)?;
-            end.insist_on_qkd()?;
+            end.insist_on_settings()?;
             self.in_step &= end.sending.is_some() && self.wear(end) != Some(Wear::Stopped);
             if end.greeted() && !end.held() && end.stored.link.is_some() {
                 self.rekey(end)?;
-                self.supply.advance(end);
+                if !self.distrusts(end) {
+                    self.supply.advance(end);
+                }
             }
             if !self.settling.is_empty() && self.settled(end) {
                 for ticket in self.settling.drain(..) {
@@ -216,7 +218,7 @@ impl<T> Leader<T> {
         if end.absence.is_some() || end.stored.link.is_none() {
             return true;
         }
-        let gave_up = self.starved.is_some() && self.offers.is_empty();
+        let gave_up = self.starved.is_some() && self.offers.is_empty() && end.stock.len() == 0;
         let keyed = end.held() || self.in_step && !self.outdated || gave_up;
         end.greeted() && (self.refusal.is_some() || self.agreed && keyed)
     }
@@ -241,6 +243,10 @@ impl<T> Leader<T> {
             None if self.in_step => Condition::new(State::Secured, ""),
             None => Condition::agreeing(),
         }
+    }
+
+    fn distrusts<H: Host>(&self, end: &mut End<H>) -> bool {
+        self.distrust_until.is_some_and(|until| !end.due(until))
     }
 
     fn wear<H>(&self, end: &End<H>) -> Option<Wear> {

@@ -9,7 +9,7 @@ use super::Leader;
 use crate::derive::Derived;
 use crate::end::{End, Halt, Ready, Step};
 use crate::host::Host;
-use crate::limits::{CATCH_UP, RETRY, STARVED_INTERVAL, WINDOW};
+use crate::limits::{CATCH_UP, DISTRUST, STARVED_INTERVAL, WINDOW};
 use crate::message::{Accept, Offer, Rejection, Source, Wear, WireNumber};
 use crate::{Failure, FailureKind, Message, Settings};
 
@@ -100,7 +100,7 @@ impl<T> Leader<T> {
 
     /// The next QKD key that no offer names; nothing while one may be on its way; or why not.
     fn fresh<H: Host>(&mut self, end: &mut End<H>) -> Result<Option<Source>, String> {
-        if self.distrust_until.is_some_and(|until| !end.due(until)) {
+        if self.distrusts(end) {
             return Err(MISMATCH.into());
         }
         match (
@@ -153,7 +153,7 @@ impl<T> Leader<T> {
         let counter = self.counter;
         let keys = end.derive(ready, &source, counter);
         let keys = keys.expect("the source was chosen from the keys at hand");
-        end.receive_with(number, &ready.link.settings.cipher, &keys.follower.key)?;
+        end.receive_with(number, &ready.link.settings, &source, &keys.follower.key)?;
         end.send(Message::Offer(Offer {
             counter,
             source: source.clone(),
@@ -235,7 +235,7 @@ impl<T> Leader<T> {
         }
         if cause == Rejection::WrongProof {
             end.failed_confirmations += 1;
-            self.distrust_until = Some(end.host.now() + RETRY[1]);
+            self.distrust_until = Some(end.host.now() + DISTRUST);
         }
         match &offer.source {
             Source::Fresh(id) => end.stock.discard(id),
@@ -246,6 +246,7 @@ impl<T> Leader<T> {
             self.starved = Some(MISMATCH.into());
             // The keys that came with it are no better.
             end.stock.truncate(self.keys_on_offer());
+            self.supply.clear(end);
             self.supply.shrink();
         }
         Ok(end.host.engine().erase(Direction::Receive, offer.number)?)
@@ -271,6 +272,6 @@ fn margin(settings: &Settings) -> Duration {
     (settings.max_key_age() / 5).min(Duration::from_secs(10))
 }
 
-fn no_key(why: &str) -> Failure {
+pub(super) fn no_key(why: &str) -> Failure {
     Failure::new(FailureKind::NoKey, format!("no new QKD key: {why}"))
 }

@@ -80,6 +80,11 @@ impl Board {
         self.keys().next().is_some()
     }
 
+    pub fn receives_with(&self, cipher: &str) -> bool {
+        let mut entries = self.receive.iter().flatten();
+        entries.any(|entry| entry.key.cipher == cipher)
+    }
+
     pub fn send_cell(&mut self) {
         if let (Some(key), Some((number, _))) = (self.sending_key().cloned(), self.sending) {
             self.cells_sent += 1;

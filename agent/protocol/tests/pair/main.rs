@@ -3,6 +3,7 @@
 mod board;
 mod derivation;
 mod host;
+mod hostile;
 mod scenarios;
 mod schedules;
 mod world;

@@ -6,10 +6,10 @@ use qtrunk_protocol::{Command, Failure, FailureKind, Message, Settings, State, S
 use crate::board::CELL_BYTES;
 use crate::world::{BOTH, FOLLOWER, ID, LEADER, World, link, seconds};
 
-const AES: &str = "aes-256-gcm";
-const CAMELLIA: &str = "camellia-256-gcm";
+pub const AES: &str = "aes-256-gcm";
+pub const CAMELLIA: &str = "camellia-256-gcm";
 
-fn secured(edit: impl FnOnce(&mut Settings)) -> World {
+pub fn secured(edit: impl FnOnce(&mut Settings)) -> World {
     let mut world = World::new(1);
     world.run(0.2);
     let status = world.call(LEADER, Command::Apply(link(edit))).unwrap();
@@ -18,7 +18,7 @@ fn secured(edit: impl FnOnce(&mut Settings)) -> World {
     world
 }
 
-fn use_cipher(cipher: &str) -> Command {
+pub fn use_cipher(cipher: &str) -> Command {
     Command::Apply(link(|settings| settings.cipher = cipher.into()))
 }
 
@@ -32,7 +32,7 @@ impl World {
     }
 
     #[track_caller]
-    fn reach(&mut self, state: State, limit: f64) {
+    pub fn reach(&mut self, state: State, limit: f64) {
         let reached = self.run_until(limit, |world| world.states() == [state; 2]);
         assert!(reached, "{:#?}", BOTH.map(|site| self.status(site)));
     }
@@ -355,4 +355,18 @@ fn a_peer_that_breaks_the_rules_loses_the_channel_and_nothing_else() {
         assert!(world.status(site).condition.reason.contains(" sent "));
         world.reach(State::Secured, 2.0);
     }
+}
+
+#[test]
+fn a_change_never_waits_for_slots_that_only_new_keys_can_free() {
+    let mut world = secured(|settings| settings.rekey_interval_s = 0.0);
+    world.ask(LEADER, use_cipher(CAMELLIA));
+    assert!(world.run_until(5.0, |world| world.ciphers()[FOLLOWER] == both(CAMELLIA)[0]));
+    world.weather.kme_down = [true; 2];
+    world.start(LEADER);
+    world.reach(State::Starved, 3.0);
+    let failure = world.call(LEADER, use_cipher("ascon-aead128")).unwrap_err();
+    assert_eq!(failure.kind, FailureKind::NoKey);
+    world.weather.kme_down = [false; 2];
+    world.reach(State::Secured, 1.0);
 }

@@ -1,11 +1,11 @@
 //! Seeded schedules of requests and faults. The world checks safety all the way, and each
-//! schedule ends by checking that the link comes back by itself.
+//! schedule ends by checking that the link comes back by itself, within two seconds.
 //!
 //! `QTRUNK_SCHEDULES=FROM..TO` chooses the seeds.
 
 use std::panic::catch_unwind;
 
-use qtrunk_protocol::limits::FLIGHT_TIME;
+use qtrunk_protocol::limits::{FLIGHT_TIME, LAST_FLIGHT_TIME};
 use qtrunk_protocol::{Command, Link, State};
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -21,6 +21,8 @@ const CIPHERS: [&str; 7] = [
     "broken",
     "unknown",
 ];
+
+const RECOVERY_S: f64 = 2.0;
 
 /// How much a schedule may break.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -50,7 +52,10 @@ fn run(seed: u64) {
     ];
     let severity = severities[seed as usize % 3];
     let mut world = World::new(seed);
-    let calm = world.weather.clone();
+    let calm = Weather {
+        load_time: 0.1,
+        ..world.weather.clone()
+    };
     world.observer.losses_allowed = severity == Severity::Destructive;
     world.sites[LEADER].policy.allow_unprotected = vec!["plain".into()];
     world.start(LEADER);
@@ -121,7 +126,13 @@ fn disturb(world: &mut World, severity: Severity) {
         19 => world.weather.kmes_disagree = on,
         20 => world.weather.line_cut = on,
         21 => world.weather.channel_delay = pick(world, &[0.0002, 0.01, 0.5]),
-        22 => world.weather.line_delay = pick(world, &[0.0, 0.1, 0.99]) * FLIGHT_TIME.as_secs_f64(),
+        22 => {
+            let flight = match severity {
+                Severity::Lossless => LAST_FLIGHT_TIME,
+                _ => FLIGHT_TIME,
+            };
+            world.weather.line_delay = pick(world, &[0.0, 0.1, 0.99]) * flight.as_secs_f64();
+        }
         23 => world.weather.kme_delay = pick(world, &[0.001, 0.1, 2.0]),
         24 => world.weather.load_time = pick(world, &[0.001, 0.1, 3.0]),
         25 => drop(world.ask(site, Command::Zeroize(id))),
@@ -145,6 +156,14 @@ fn revive(world: &mut World) {
 fn recover(world: &mut World, calm: Weather) {
     world.weather = calm;
     revive(world);
+    // The faults have ended once the last message, cell and answer that they delayed is in.
+    world.run_out();
+    let stored = world.status(LEADER).link;
+    let is_usable = |link: Link| !["plain", "broken"].contains(&&*link.settings.cipher);
+    if stored.is_some_and(is_usable) && !BOTH.iter().any(|&site| world.status(site).zeroized) {
+        assert_comes_back(world);
+    }
+
     let unanswered = |world: &World| {
         let mut calls = world.calls.iter();
         let call = calls.find(|call| call.answer.is_none() && !call.orphaned)?;
@@ -156,8 +175,7 @@ fn recover(world: &mut World, calm: Weather) {
     }
 
     // What operators did on purpose, they also have to undo.
-    let stored = world.status(LEADER).link;
-    if stored.is_none_or(|link| ["plain", "broken"].contains(&&*link.settings.cipher)) {
+    if !world.status(LEADER).link.is_some_and(is_usable) {
         world.run(2.0);
         world.call(LEADER, Command::Apply(link(|_| {}))).unwrap();
     }
@@ -167,18 +185,7 @@ fn recover(world: &mut World, calm: Weather) {
             world.call(site, Command::Resume(ID.into())).unwrap();
         }
     }
-
-    let secured = |world: &World| {
-        let [leader, follower] = BOTH.map(|site| world.status(site));
-        let cipher = leader.link.as_ref().map(|l| l.settings.cipher.clone());
-        [&leader, &follower].map(|end| end.condition.state) == [State::Secured; 2]
-            && (&leader.link, &leader.key_id) == (&follower.link, &follower.key_id)
-            && world.ciphers() == [cipher.clone(), cipher]
-    };
-    // Messages, cells and answers from the worst of the weather may still be on their way.
-    world.run(4.0);
-    let back = world.run_until(6.0, secured);
-    assert!(back, "{:#?}", BOTH.map(|site| world.status(site)));
+    assert_comes_back(world);
 
     let (before, key) = (world.observer.verified, world.status(LEADER).key_id);
     world.observer.losses_allowed = false;
@@ -191,4 +198,16 @@ fn recover(world: &mut World, calm: Weather) {
     world.run(0.5);
     assert!(world.observer.verified[LEADER] > before[LEADER]);
     assert!(world.observer.verified[FOLLOWER] > before[FOLLOWER]);
+}
+
+fn assert_comes_back(world: &mut World) {
+    let secured = |world: &World| {
+        let [leader, follower] = BOTH.map(|site| world.status(site));
+        let cipher = leader.link.as_ref().map(|l| l.settings.cipher.clone());
+        [&leader, &follower].map(|end| end.condition.state) == [State::Secured; 2]
+            && (&leader.link, &leader.key_id) == (&follower.link, &follower.key_id)
+            && world.ciphers() == [cipher.clone(), cipher]
+    };
+    let back = world.run_until(RECOVERY_S, secured);
+    assert!(back, "{:#?}", BOTH.map(|site| world.status(site)));
 }

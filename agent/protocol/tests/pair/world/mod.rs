@@ -219,6 +219,12 @@ impl World {
         self.sites.each_ref().map(cipher)
     }
 
+    /// Until all that is under way now has arrived.
+    pub fn run_out(&mut self) {
+        let last = self.queue.keys().next_back().map(|&(at, _)| at);
+        self.run(last.map_or(0.0, |at| (at - self.now).as_secs_f64()));
+    }
+
     pub fn run(&mut self, time: f64) {
         self.run_until(time, |_| false);
     }
