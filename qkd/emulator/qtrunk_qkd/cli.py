@@ -50,6 +50,7 @@ def command() -> None:
 @click.option("--bind", default="127.0.0.1", metavar="IP", help="The address to listen on.")
 @click.option("--advertise", metavar="HOST", help="The address for clients, if that differs.")
 @click.option("--port", type=click.IntRange(1, 65535), help="The first port; else free ones.")
+@click.option("--issued", is_flag=True, help="Make no certificate or file; needs --port.")
 @click.option("--quirk", multiple=True, metavar="NAME[=VALUE]", help="Misbehave; repeatable.")
 def run(
     folder: Path,
@@ -60,6 +61,7 @@ def run(
     bind: str,
     advertise: str | None,
     port: int | None,
+    issued: bool,
     quirk: tuple[str, ...],
 ) -> None:
     """Serve one ETSI GS QKD 014 KME per node, and print their addresses as JSON."""
@@ -75,6 +77,8 @@ def run(
         raise click.BadParameter(f"{bind!r} is not an IP address", param_hint="--bind") from None
     if bound.is_unspecified and advertise is None:
         raise click.UsageError(f"--bind {bind} needs --advertise, the address that clients use")
+    if issued and port is None:
+        raise click.UsageError("--issued needs --port, the one that the certificates were made for")
     quirks = Quirks.parse(quirk)
     described = topology.load(topology_file or topology.RING)
     if key_rate is not None:
@@ -82,7 +86,7 @@ def run(
             span.key_rate_bps = key_rate
     network = Network(described, initial_keys, pool_keys)
     address = emulator.Address(bind, advertise or str(bound), port)
-    uvloop.run(emulator.run(folder, described, network, quirks, address))
+    uvloop.run(emulator.run(folder, described, network, quirks, address, issued))
 
 
 def _describe(span: "Span") -> str:

@@ -8,6 +8,7 @@ import resource
 import signal
 import socket
 import ssl
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -88,11 +89,6 @@ class _Sockets:
             if name not in self.bound:
                 self.bound[name] = self._bind(0)
 
-    def url(self, name: str) -> str:
-        host = self._address.advertised
-        host = f"[{host}]" if ":" in host else host
-        return f"https://{host}:{self.bound[name].getsockname()[1]}"
-
     def _bind(self, port: int) -> socket.socket:
         host = self._address.bind
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -111,10 +107,60 @@ def _claim(folder: Path) -> None:
         raise QtrunkError(f"another emulator is running in {folder}") from None
 
 
+def _listeners(topology: Topology) -> list[str]:
+    return [_MANAGEMENT, *(kme_id(node.id) for node in topology.nodes)]
+
+
+def issue(
+    folder: Path,
+    topology: Topology,
+    quirks: Quirks,
+    address: Address,
+    ports: Mapping[str, int] | None = None,
+) -> ready.Ready:
+    """Makes the certificates and emulator.json. Without `ports`, `address` must have the first."""
+    if ports is None:
+        assert address.first_port is not None
+        ports = {name: port for port, name in enumerate(_listeners(topology), address.first_port)}
+    host = address.advertised
+    urls = {
+        name: f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+        for name, port in ports.items()
+    }
+    hosts = (host, "localhost") if host == "127.0.0.1" else (host,)
+
+    operator = _Vendor(folder, "management")
+    operator.credentials(_MANAGEMENT, _MANAGEMENT, hosts)
+    manager, monitor = (
+        ready.Management(url=urls[_MANAGEMENT], **asdict(operator.credentials(name, name)))
+        for name in ("manager", management.MONITOR)
+    )
+    vendor = _Vendor(folder, "keys", rsa_bits=2048 if quirks.rsa else None)
+    saes = {}
+    for node in topology.nodes:
+        name = kme_id(node.id)
+        vendor.credentials(name, name, () if quirks.foreign_name else hosts)
+        for sae in node.sae_ids:
+            files = vendor.credentials(f"sae-{sae}", sae)
+            url = urls[name] + quirks.url_prefix
+            saes[sae] = ready.Sae(kme=url, kme_id=name, sae_id=sae, **asdict(files))
+
+    issued = ready.Ready(management=manager, monitor=monitor, saes=saes)
+    draft = folder / f".{ready.FILE_NAME}"
+    draft.write_text(issued.model_dump_json() + "\n", encoding="utf-8")
+    draft.replace(folder / ready.FILE_NAME)
+    return issued
+
+
 async def run(
-    folder: Path, topology: Topology, network: Network, quirks: Quirks, address: Address
+    folder: Path,
+    topology: Topology,
+    network: Network,
+    quirks: Quirks,
+    address: Address,
+    issued: bool = False,
 ) -> None:
-    """Serves until SIGINT or SIGTERM."""
+    """Serves until SIGINT or SIGTERM. Once `issued`, it needs only its listeners' certificates."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -122,36 +168,22 @@ async def run(
     _claim(folder)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a socket per node
-    sockets = _Sockets(folder, address, [_MANAGEMENT, *(kme_id(n.id) for n in topology.nodes)])
-    hosts: tuple[str, ...] = (address.advertised,)
-    if address.advertised == "127.0.0.1":
-        hosts += ("localhost",)
+    sockets = _Sockets(folder, address, _listeners(topology)).bound
+    line = "ready"
+    if not issued:
+        ports = {name: bound.getsockname()[1] for name, bound in sockets.items()}
+        line = issue(folder, topology, quirks, address, ports).model_dump_json()
 
-    operator = _Vendor(folder, "management")
-    tls = operator.credentials(_MANAGEMENT, _MANAGEMENT, hosts).server_context()
+    tls = Credentials.in_folder(folder / _MANAGEMENT).server_context()
     service = Service(management.create_app(network))
-    servers = [asyncio.create_task(service.serve(_MANAGEMENT, sockets.bound[_MANAGEMENT], tls))]
-    manager = operator.credentials("manager", "manager")
-
-    vendor = _Vendor(folder, "keys", rsa_bits=2048 if quirks.rsa else None)
+    servers = [asyncio.create_task(service.serve(_MANAGEMENT, sockets[_MANAGEMENT], tls))]
     service = Service(etsi014.create_app(network, quirks))
-    saes = {}
     for node in topology.nodes:
         name = kme_id(node.id)
-        tls = vendor.credentials(name, name, () if quirks.foreign_name else hosts).server_context()
+        tls = Credentials.in_folder(folder / name).server_context()
         if quirks.tls12_only:
             tls.maximum_version = ssl.TLSVersion.TLSv1_2
-        servers.append(asyncio.create_task(service.serve(node.id, sockets.bound[name], tls)))
-        for sae in node.sae_ids:
-            files = vendor.credentials(f"sae-{sae}", sae)
-            url = sockets.url(name) + quirks.url_prefix
-            saes[sae] = ready.Sae(kme=url, kme_id=name, sae_id=sae, **asdict(files))
-
-    access = ready.Management(url=sockets.url(_MANAGEMENT), **asdict(manager))
-    line = ready.Ready(management=access, saes=saes).model_dump_json()
-    draft = folder / f".{ready.FILE_NAME}"
-    draft.write_text(line + "\n", encoding="utf-8")
-    draft.replace(folder / ready.FILE_NAME)
+        servers.append(asyncio.create_task(service.serve(node.id, sockets[name], tls)))
     print(line, flush=True)
 
     await stop.wait()

@@ -14,7 +14,7 @@ from qtrunk_qkd.errors import new_app
 from qtrunk_qkd.kme import KeyManager, Keys, Refusal
 from qtrunk_qkd.network import Network
 from qtrunk_qkd.quirks import Quirks
-from qtrunk_qkd.serving import connection_of, read_body
+from qtrunk_qkd.serving import caller_of, read_body
 
 _EXTRA_MEMBERS = {"vendor_trace": {"hops": [1, None, "x"]}}
 
@@ -60,9 +60,9 @@ def create_app(network: Network, quirks: Quirks) -> FastAPI:
     turns: dict[str, Iterator[bool]] = defaultdict(lambda: itertools.cycle((False, True)))
 
     def caller(request: Request) -> str:
-        connection = connection_of(request)
-        sae = connection.common_name
-        if sae is None or network.node_of.get(sae) != connection.listener:
+        known = caller_of(request)
+        sae = known.common_name
+        if sae is None or network.node_of.get(sae) != known.listener:
             raise Refusal(401, f"the certificate's common name {sae!r} is no SAE of this KME")
         if quirks.fail_with and next(turns[f"fail {sae}"]):
             raise Refusal(quirks.fail_with, "emulated fault")
@@ -70,7 +70,7 @@ def create_app(network: Network, quirks: Quirks) -> FastAPI:
 
     def container(request: Request, sae: str, keys: Keys) -> Response:
         if quirks.lose_replies and next(turns[f"lose {sae}"]):
-            connection_of(request).transport.abort()
+            caller_of(request).transport.abort()
             return Response()
         entries = [{"key_ID": key_id, "key": key, **extra} for key_id, key in keys]
         body = to_json({"keys": entries, **extra})

@@ -1,13 +1,16 @@
 """The management API. Its listener admits only certificates of the management CA."""
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from qtrunk_qkd import etsi015
+from qtrunk_qkd import etsi015, metrics
 from qtrunk_qkd.errors import new_app
 from qtrunk_qkd.fibre import Fibre, OpticalPath
 from qtrunk_qkd.kme import Refusal
 from qtrunk_qkd.network import KEY_BITS, Network, oriented
-from qtrunk_qkd.serving import read_body
+from qtrunk_qkd.serving import caller_of, read_body
+
+MONITOR = "monitor"
 
 
 def _performance(path: OpticalPath) -> etsi015.Performance:
@@ -70,15 +73,25 @@ def _paths(network: Network, nodes: tuple[str, str] | None) -> etsi015.Applicati
     )
 
 
-def create_app(network: Network) -> FastAPI:
-    app = new_app()
+async def _refuse_monitor(request: Request) -> None:
+    if caller_of(request).common_name == MONITOR:
+        raise Refusal(403, "this certificate may only read /metrics")
 
-    @app.get(etsi015.LINKS)
+
+def create_app(network: Network) -> FastAPI:
+    app, registry = new_app(), metrics.registry(network)
+    api = APIRouter(dependencies=[Depends(_refuse_monitor)])
+
+    @app.get("/metrics")
+    async def measure() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @api.get(etsi015.LINKS)
     async def links() -> etsi015.Links:
         fibres = network.plant.fibres.values()
         return etsi015.Links(qkd_links=[_link(network, fibre) for fibre in fibres])
 
-    @app.patch(etsi015.LINKS + "/{span_id}")
+    @api.patch(etsi015.LINKS + "/{span_id}")
     async def change_link(request: Request, span_id: str) -> etsi015.Link:
         fibre = network.plant.fibres.get(span_id)
         if fibre is None:
@@ -87,7 +100,7 @@ def create_app(network: Network) -> FastAPI:
         network.span_changed(span_id)
         return _link(network, fibre)
 
-    @app.post(etsi015.PATHS)
+    @api.post(etsi015.PATHS)
     async def paths(request: Request) -> etsi015.Paths:
         """Switches the pairs that name spans, all or none, and describes every pair."""
         pairs = (await read_body(request, etsi015.Applications)).qkd_applications
@@ -104,4 +117,5 @@ def create_app(network: Network) -> FastAPI:
         described = [_paths(network, _nodes(network, pair)) for pair in pairs]
         return etsi015.Paths(qkd_applications=described)
 
+    app.include_router(api)
     return app

@@ -17,6 +17,7 @@ class Pool:
     def __init__(self, path: OpticalPath, bits: int, capacity_bits: int, clock: Clock) -> None:
         self.path = path
         self.capacity_bits = capacity_bits
+        self.drawn_bits = 0
         self._bits = float(bits)
         self._clock = clock
         self._since = clock()
@@ -29,6 +30,7 @@ class Pool:
 
     def take(self, bits: int) -> None:
         self._bits -= bits
+        self.drawn_bits += bits
 
     def fill_from(self, path: OpticalPath) -> None:
         self.level_bits()  # the time until now counts at the old rate
@@ -45,20 +47,20 @@ class Network:
         self._initial_bits = initial_keys * KEY_BITS
         self._capacity_bits = max(initial_keys, pool_keys) * KEY_BITS
         # Both are keyed by the two nodes in sorted order, and their paths run in that order.
-        self._pools: dict[tuple[str, str], Pool] = {}
+        self.pools: dict[tuple[str, str], Pool] = {}
         self._candidates: dict[tuple[str, str], list[OpticalPath]] = {}
         for span in topology.spans:
             direct = self.plant.path([span.id])
             pair = _sorted(*span.ends)
-            if pair not in self._pools or direct.key_rate_bps > self._pools[pair].path.key_rate_bps:
-                self._pools[pair] = self._new_pool(direct)
+            if pair not in self.pools or direct.key_rate_bps > self.pools[pair].path.key_rate_bps:
+                self.pools[pair] = self._new_pool(direct)
 
     def pool(self, node: str, other: str) -> Pool:
         """Nodes without a span of their own are joined over their best path on first use."""
         pair = _sorted(node, other)
-        if pair not in self._pools or not self._pools[pair].path.span_ids:
-            self._pools[pair] = self._new_pool(next(iter(self.candidates(*pair)), OpticalPath()))
-        return self._pools[pair]
+        if pair not in self.pools or not self.pools[pair].path.span_ids:
+            self.pools[pair] = self._new_pool(next(iter(self.candidates(*pair)), OpticalPath()))
+        return self.pools[pair]
 
     def candidates(self, node: str, other: str) -> list[OpticalPath]:
         pair = _sorted(node, other)
@@ -73,7 +75,7 @@ class Network:
 
     def span_changed(self, span_id: str) -> None:
         self._candidates.clear()
-        for pool in self._pools.values():
+        for pool in self.pools.values():
             if span_id in pool.path.span_ids:
                 pool.fill_from(self.plant.path(pool.path.span_ids))
 

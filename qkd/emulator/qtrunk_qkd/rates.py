@@ -18,6 +18,7 @@ _REQUIRED = ("time_s", "span", "key_rate_bps")
 _MAXIMA = {"time_s": 1e12, "key_rate_bps": MAX_KEY_RATE_BPS, "qber_percent": MAX_QBER_PERCENT}
 _NUMBER = re.compile(r"\+?(?:\d+([.,])?\d*|([.,])\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _PERHAPS_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 _Row = tuple[int, dict[str, str]]  # the line, and its cells by column
 
@@ -76,11 +77,19 @@ def _rows(text: str, delimiter: str) -> Iterator[_Row]:
             yield reader.line_num, dict(zip(columns, map(str.strip, cells), strict=False))
 
 
+def _ungrouped(text: str) -> str:
+    """Without its thousands separators, where they can be nothing else."""
+    grouped = _GROUPED.fullmatch(text)
+    if grouped and not _PERHAPS_THOUSANDS.fullmatch(text):
+        return text.replace(grouped[1], "")
+    return text
+
+
 def _decimal_mark(rows: Iterable[_Row]) -> str | None:
     """The mark of the first number that cannot be read as thousands."""
     for _, cells in rows:
         for column in _MAXIMA:
-            text = cells.get(column, "")
+            text = _ungrouped(cells.get(column, ""))
             number = _NUMBER.fullmatch(text)
             if number and any(number.groups()) and not _PERHAPS_THOUSANDS.fullmatch(text):
                 return number[1] or number[2]
@@ -94,7 +103,7 @@ def _sample(row: _Row, spans: dict[str, str], mark: str | None) -> Sample:
         return ValueError(f"line {line}: {column} {cells.get(column, '')[:40]!r} {cause}")
 
     def number(column: str) -> float:
-        text = cells.get(column, "")
+        text = _ungrouped(cells.get(column, ""))
         found = _NUMBER.fullmatch(text)
         if found and (found[1] or found[2]) not in (None, mark):
             raise fault(column, "may hold a thousands separator; write numbers as 1234.5678")

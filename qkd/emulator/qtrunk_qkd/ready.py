@@ -35,6 +35,8 @@ class Sae(_Client):
 class Ready(BaseModel):
     format: Literal[1] = 1
     management: Management
+    monitor: Management
+    """May only read the metrics."""
     saes: dict[str, Sae]
 
     @classmethod

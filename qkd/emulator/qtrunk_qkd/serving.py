@@ -1,44 +1,37 @@
-"""HTTPS listeners that tell their application who called.
-
-uvicorn's own server wakes ten times a second and hides the client's certificate, so this runs its
-HTTP protocol on the event loop directly.
-"""
+"""HTTPS listeners that tell their application who called. `qtrunk.listening` bounds them."""
 
 import asyncio
-import contextlib
 import json
 import socket
 import ssl
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
-import uvicorn
 from fastapi import FastAPI, Request
 from pydantic import BaseModel, ValidationError
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.server import ServerState
 
+from qtrunk.http_server import HttpProtocol, HttpServer
+from qtrunk.listening import MAX_STRANGERS, Listener, Room
 from qtrunk_qkd.inputs import first_fault
 from qtrunk_qkd.kme import Refusal
 
 MAX_REQUEST_BYTES = 256 << 10  # head and body together
-HANDSHAKE_SECONDS = 10
-MAX_HANDSHAKES = 512  # one more ends the oldest, so idle callers cannot lock an SAE out
-KEEP_ALIVE_SECONDS = 60
+MAX_CALLERS = 4096  # connections with a certificate
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Connection:
+class Caller:
     listener: str
     common_name: str | None  # of the client's verified certificate
     transport: asyncio.Transport
 
 
-def connection_of(request: Request) -> Connection:
-    connection: Connection = request.scope["state"]["connection"]
-    return connection
+def caller_of(request: Request) -> Caller:
+    caller: Caller = request.scope["state"]["caller"]
+    return caller
 
 
 async def read_body(request: Request, model: type[_Model]) -> _Model:
@@ -49,7 +42,7 @@ async def read_body(request: Request, model: type[_Model]) -> _Model:
         raise Refusal(400, first_fault(error)) from None
 
 
-class _Protocol(HttpToolsProtocol):
+class _Protocol(HttpProtocol):
     _request_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -57,8 +50,8 @@ class _Protocol(HttpToolsProtocol):
         subject = transport.get_extra_info("peercert")["subject"]
         names = [value for part in subject for name, value in part if name == "commonName"]
         common_name = names[0] if len(names) == 1 else None
-        listener = self.app_state["listener"]
-        self.app_state = {"connection": Connection(listener, common_name, transport)}
+        self.app_state["caller"] = Caller(self.app_state["listener"], common_name, transport)
+        self.app_state["connection"].admit(common_name or "")
 
     def data_received(self, data: bytes) -> None:
         self._request_bytes += len(data)
@@ -81,42 +74,11 @@ class Service:
     """An application, to be offered on any number of sockets."""
 
     def __init__(self, app: FastAPI) -> None:
-        self._handshakes: dict[asyncio.Task[None], None] = {}  # oldest first
-        self._state = ServerState()
-        self._config = uvicorn.Config(
-            app,
-            http=_Protocol,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            proxy_headers=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        )
+        self._http = HttpServer(app, _Protocol)
+        # For all sockets together, or a flood could hold that many places at each of 2,000 KMEs.
+        self._rooms = (Room(MAX_STRANGERS), Room(MAX_CALLERS))
 
     async def serve(self, name: str, listening: socket.socket, tls: ssl.SSLContext) -> None:
         """Takes connections until it is cancelled."""
-        loop = asyncio.get_running_loop()
-        listening.setblocking(False)
-        while True:
-            try:
-                client, _ = await loop.sock_accept(listening)
-            except OSError:  # out of descriptors, for now
-                await asyncio.sleep(0.1)
-                continue
-            if len(self._handshakes) >= MAX_HANDSHAKES:
-                oldest = next(iter(self._handshakes))
-                oldest.cancel()
-                del self._handshakes[oldest]
-            task = asyncio.create_task(self._shake_hands(name, client, tls))
-            task.add_done_callback(lambda done: self._handshakes.pop(done, None))
-            self._handshakes[task] = None
-
-    async def _shake_hands(self, name: str, client: socket.socket, tls: ssl.SSLContext) -> None:
-        with contextlib.suppress(OSError):
-            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: _Protocol(self._config, self._state, {"listener": name}),
-                client,
-                ssl=tls,
-                ssl_handshake_timeout=HANDSHAKE_SECONDS,
-            )
+        protocol = partial(self._http.protocol, listener=name)
+        await Listener(lambda: tls, protocol, self._rooms).serve(listening)

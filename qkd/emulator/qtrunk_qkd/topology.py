@@ -1,13 +1,16 @@
 """The file that describes a QKD network."""
 
+import re
 import tomllib
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from qtrunk.errors import QtrunkError
+from qtrunk.validation import shown
 from qtrunk_qkd import optics
 from qtrunk_qkd.inputs import KeyRate, Qber, first_fault, read_text
 
@@ -17,13 +20,29 @@ MAX_FILE_MIB = 4
 MAX_NODES = 2000
 MAX_SPANS = 20_000
 
-# IDs become folder names and certificate names.
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=60)]
+
+def _check_id(text: str) -> str:
+    """IDs become folder names and certificate names."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,59}", text):
+        rule = "1 to 60 ASCII letters, digits and _.- that start with a letter or digit"
+        raise ValueError(f"'{shown(text)}' is not {rule}")
+    return text
+
+
+Id = Annotated[str, AfterValidator(_check_id)]
 Loss = Annotated[float, Field(ge=0, le=optics.MAX_LOSS_DB)]
 
 
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_letter_case(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        _check_unique("name", map(shown, table))
+        return {name.lower(): value for name, value in table.items()}
 
 
 class Node(_Table):
@@ -61,11 +80,13 @@ class Topology(_Table):
         _check_unique("node", (node.id for node in self.nodes))
         _check_unique("SAE", (sae for node in self.nodes for sae in node.sae_ids))
         _check_unique("span", (span.id for span in self.spans))
-        nodes = {node.id for node in self.nodes}
+        nodes = {node.id.lower(): node.id for node in self.nodes}
         for span in self.spans:
             for end in span.ends:
-                if end not in nodes:
-                    raise ValueError(f"span {span.id} ends at {end}, which is not a node's id")
+                if end.lower() not in nodes:
+                    known = ", ".join(islice(nodes.values(), 20))
+                    raise ValueError(f"span {span.id} ends at {end}, which is not one of {known}")
+            span.ends = [nodes[end.lower()] for end in span.ends]
             if span.ends[0] == span.ends[1]:
                 raise ValueError(f"span {span.id} has both ends at {span.ends[0]}")
             if span.loss_db < self.junction_saving_db:
@@ -89,6 +110,8 @@ def load(path: Path) -> Topology:
         version = document.get("format")
         if isinstance(version, int) and version > FORMAT:
             raise QtrunkError(f"{path}: format {version} is newer than this release's {FORMAT}")
+        if isinstance(version, str):
+            raise QtrunkError(f"{path}: format: write numbers without quotes")
         return Topology.model_validate(document)
     except ValidationError as error:
         raise QtrunkError(f"{path}: {first_fault(error)}") from None

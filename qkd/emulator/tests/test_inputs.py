@@ -25,10 +25,17 @@ def saved(tmp_path):
     return save
 
 
-def test_a_topology_saved_on_windows(saved):
-    assert topology.load(saved("\ufeff" + RING.replace("\n", "\r\n"))) == topology.load(
-        topology.RING
-    )
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + RING.replace("\n", "\r\n"),
+        RING.replace("loss_db", "Loss_dB").replace("[[spans]]", "[[Spans]]"),
+        RING.replace('["carol",', '["Carol",'),
+    ],
+    ids=["from Windows", "capitals in names", "capitals in ends"],
+)
+def test_a_topology_as_people_save_it(saved, content):
+    assert topology.load(saved(content)) == topology.load(topology.RING)
 
 
 @pytest.mark.parametrize(
@@ -36,15 +43,18 @@ def test_a_topology_saved_on_windows(saved):
     [
         (RING.replace("format = 1", "format = 2\nnew = 1"), "format 2 is newer"),
         (RING.replace("format = 1", ""), "format: Field required"),
-        (RING.replace("loss_db = 7", "Loss_dB = 7"), r"spans\[2\].Loss_dB: unknown name"),
+        (RING.replace("loss_db = 7", "los_db = 7"), r"spans\[2\].los_db: unknown name"),
+        (RING.replace("loss_db = 7", "loss_db = 7\nLoss_dB = 8"), "Loss_dB appears twice"),
+        (RING.replace("format = 1", 'format = "1"'), "without quotes"),
         (RING.replace("loss_db = 7", "loss_db = nan"), r"spans\[2\].loss_db"),
         (RING.replace("loss_db = 7", "loss_db = 7,5"), "line 33"),
         (RING.replace("loss_db = 7", "loss_db = 1"), "L3 has a loss_db below"),
         (RING.replace("loss_db = 7", "loss_db = 30\nkey_rate_bps = 9"), "needs a qber_percent"),
-        (RING.replace('["carol",', '["Carol",'), "ends at Carol, which is not"),
+        (RING.replace('["carol",', '["karol",'), "karol, which is not one of alice, bob, carol"),
         (RING.replace('["carol",', '["bob",'), "both ends at bob"),
         (RING.replace('"L3"', '"l1"'), "span l1 appears twice"),
-        (RING.replace('id = "bob"', 'id = "../bob"'), r"nodes\[1\].id"),
+        (RING.replace('id = "bob"', 'id = "../bob"'), r"nodes\[1\].id: '../bob' is not 1 to 60"),
+        (RING.replace('id = "bob"', r'id = "bob\n"'), r"'bob\\n' is not"),
         (RING.encode("utf-16"), "save it as UTF-8"),
         ("a = " + "[" * 100_000, "nested|line 1"),
         (" " * (5 << 20), "larger than 4 MiB"),
@@ -63,6 +73,9 @@ def test_a_bad_topology_names_its_fault(saved, content, message):
         "\ufeff" + HEADER.upper().replace("\n", "\r\n") + "10, l2 ,1.762e3\r\n\r\n0,L1,895.541,1.5",
         "Run\n\nSpan,Note,Time (s),Key rate (bps),QBER (%)\nL1,x,0,895.541,1.5\n,,\nL2,,10,1762\n",
         SEMICOLONS + "0;L1;895,541;1,5\n10;L2;1762;\n",
+        SEMICOLONS + "0;L1;895,541;1,5\n10;L2;1.762,00;\n",
+        SEMICOLONS + "0;L1;895,541;1,5\n10;L2;1\xa0762;\n",
+        HEADER + '0,L1,895.541,1.5\n10,L2,"1,762.00",\n',
         HEADER.replace(",", "\t") + "0\tL1\t895.541\t1.5\n10\tL2\t1762\t\n",
     ],
 )

@@ -7,14 +7,15 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack
+from itertools import cycle, islice
 
 import httpx
 import pytest
 from etsi_qkd_014_client import QKD014Client
 from qkdsec.client import ETSI014Client, KMEHTTPError
 
+from qtrunk.listening import MAX_STRANGERS
 from qtrunk.pki import Credentials
-from qtrunk_qkd.serving import HANDSHAKE_SECONDS, MAX_HANDSHAKES
 
 NOT_FOUND = "one or more keys specified are not found on KME"
 
@@ -152,18 +153,31 @@ def test_the_certificate_decides_who_is_served(ready):
             stranger.get("bob/status")
 
 
-def test_idle_callers_make_room_for_an_sae(ready):
-    alice = ready.saes["alice"]
-    address = ("127.0.0.1", httpx.URL(alice.kme).port)
-    with ExitStack() as stack:
-        idle = [
-            stack.enter_context(socket.create_connection(address))
-            for _ in range(MAX_HANDSHAKES + 50)
-        ]
-        with connect(alice) as client:
-            assert client.get("bob/status").status_code == 200
-        idle[49].settimeout(HANDSHAKE_SECONDS / 2)
-        assert idle[49].recv(1) == b""
+def has_ended(connection):
+    connection.setblocking(False)
+    try:
+        return connection.recv(1) == b""
+    except BlockingIOError:
+        return False
+    except ConnectionResetError:
+        return True
+
+
+@pytest.mark.parametrize("opening", [b"", b"\x16\x03\x01\x3f\xff" + bytes(1000)], ids=len)
+def test_a_flood_of_all_kmes_has_few_places_and_displaces_no_sae(ready, opening):
+    ports = [httpx.URL(sae.kme).port for sae in ready.saes.values()]
+    with ExitStack() as stack, connect(ready.saes["alice"]) as early:
+        stream = early.get("bob/status").extensions["network_stream"]
+        flood = []
+        for port in islice(cycle(ports), MAX_STRANGERS + 300):
+            flood.append(stack.enter_context(socket.create_connection(("127.0.0.1", port))))
+            flood[-1].sendall(opening)
+        # Each KME accepts in order, so once it has answered it has seen its share of the flood.
+        for sae in ready.saes.values():
+            with connect(sae) as late:
+                assert late.get("nobody/status").status_code == 400
+        assert sum(map(has_ended, flood)) >= 300
+        assert early.get("bob/status").extensions["network_stream"] is stream
 
 
 def test_a_restart_keeps_addresses_and_certificates(emulator, tmp_path):

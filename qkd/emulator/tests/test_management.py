@@ -6,6 +6,7 @@ from contextlib import aclosing
 import httpx
 import pytest
 from click.testing import CliRunner
+from prometheus_client.parser import text_string_to_metric_families
 
 from qtrunk.qkd import KeyDeliveryOnly, ManagedNetwork, NotSupported, Unavailable, UnknownSpan
 from qtrunk_qkd import etsi015
@@ -102,3 +103,26 @@ def test_a_network_without_management_says_so():
     for request in (network.spans(), network.start("L1"), network.stop("L1"), network.route([])):
         with pytest.raises(NotSupported, match="not supported"):
             asyncio.run(request)
+
+
+def test_the_monitor_reads_the_metrics_and_can_change_nothing(emulator, tmp_path):
+    with emulator(tmp_path) as ready:
+        how = {"verify": ready.monitor.credentials.client_context(), "trust_env": False}
+        with httpx.Client(base_url=ready.monitor.url, timeout=60, **how) as monitor:
+            stop = monitor.patch(f"{etsi015.LINKS}/L1", json={"qkdl_enable": False})
+            assert stop.status_code == 403
+            cli(tmp_path, "span", "L2", "--cut")
+            how["verify"] = ready.saes["carol"].credentials.client_context()
+            url = f"{ready.saes['carol'].kme}/api/v1/keys/alice/enc_keys?number=3&size=512"
+            httpx.get(url, timeout=60, **how).raise_for_status()
+            page = monitor.get("/metrics").text
+    values = {
+        (sample.name.removeprefix("qtrunk_emulator_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(page)
+        for sample in family.samples
+    }
+    assert values["span_keys_per_second", "L1"] == pytest.approx(1762.06 / 256)
+    assert values["span_qber_ratio", "L1"] == pytest.approx(0.0130564)
+    assert (values["span_cut", "L2"], values["pool_keys_per_second", "alice", "carol"]) == (1, 0)
+    assert values["pool_drawn_keys_total", "alice", "carol"] == 6
+    assert 94 <= values["pool_stored_keys", "alice", "carol"] < 10_000
