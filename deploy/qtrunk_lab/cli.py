@@ -59,6 +59,12 @@ def _nodes(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tu
     help="A network namespace on each node's client port 0; no frames are generated. Needs root.",
 )
 @click.option("--no-traffic", is_flag=True, help="Generate no frames.")
+@click.option("--no-prometheus", is_flag=True, help="Start no Prometheus.")
+@click.option(
+    "--opendaylight",
+    is_flag=True,
+    help="Mount the controller in an OpenDaylight. The first use fetches Java and builds it.",
+)
 @click.option(
     "--allow-unprotected",
     "unprotected",
@@ -73,11 +79,14 @@ def command(
     key_rate: float | None,
     hosts: bool,
     no_traffic: bool,
+    no_prometheus: bool,
+    opendaylight: bool,
     unprotected: tuple[str, ...],
 ) -> None:
-    """Run three nodes, an emulated QKD ring and a controller, until Ctrl-C."""
+    """Run three nodes, an emulated QKD ring, a controller and Prometheus, until Ctrl-C."""
     if key_rate is not None and math.isnan(key_rate):
         raise click.BadParameter("nan is not a number", param_hint="'--key-rate'")
+    from qtrunk_lab import prometheus
     from qtrunk_lab.foreground import run
 
     options = Options(
@@ -85,6 +94,8 @@ def command(
         key_rate=key_rate,
         traffic=not no_traffic,
         hosts=hosts,
+        prometheus=not no_prometheus and prometheus.find_program() is not None,
+        opendaylight=opendaylight,
         unprotected=unprotected,
     )
     run(folder, options)

@@ -10,6 +10,9 @@ NODES = ("alice", "bob", "carol")
 PAIRS = (("alice", "bob"), ("alice", "carol"), ("bob", "carol"))
 FIRST_LINK = "alice-bob"
 ENGINES = ("rtl", "cpu")
+TOKEN_NAME = "lab"
+# The controller's name in OpenDaylight.
+MOUNT = "lab"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Options:
     sample_interval_s: float = 1.0
     traffic: bool = True
     hosts: bool = False
+    prometheus: bool = False
+    opendaylight: bool = False
     unprotected: tuple[str, ...] = ()
     """Nodes that allow `xor` and `plain`."""
     agent_tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

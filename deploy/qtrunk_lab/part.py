@@ -16,6 +16,7 @@ STOP_TIMEOUT_S = 5.0
 
 _PR_SET_PDEATHSIG = 1
 _LOG_TAIL_BYTES = 4096
+_PROBE_INTERVAL_MS = 20
 _prctl = ctypes.CDLL(None).prctl
 
 # Otherwise gRPC restarts its threads in each child, which can abort it before its exec.
@@ -30,6 +31,9 @@ class Part:
         self.command = command
         self.log = folder / f"{name}.log"
         self.once_ready: Callable[[], None] | None = None
+        self.probe: Callable[[], bool] | None = None
+        """Says whether it is ready, for a program that prints no such line."""
+        self.start_timeout_s = START_TIMEOUT_S
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -67,8 +71,12 @@ class Part:
         assert self._process is not None and self._process.stdout is not None
         output = select.poll()
         output.register(self._process.stdout, select.POLLIN)
-        if not output.poll(1000 * START_TIMEOUT_S):
-            raise QtrunkError(f"{self.name} did not start within {START_TIMEOUT_S:.0f} s")
+        deadline = time.monotonic() + self.start_timeout_s
+        while not output.poll(_PROBE_INTERVAL_MS):
+            if self.probe is not None and self.probe():
+                return ""
+            if time.monotonic() > deadline:
+                raise QtrunkError(f"{self.name} did not start within {self.start_timeout_s:.0f} s")
         line = self._process.stdout.readline().decode()
         if not line:
             self._process.wait()

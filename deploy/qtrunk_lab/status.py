@@ -11,10 +11,13 @@ from rich.live import Live
 from rich.text import Text
 
 from qtrunk.cli import tables
+from qtrunk.rest_paths import console_link
+from qtrunk_lab import prometheus
 from qtrunk_lab.folder import DESCRIPTION
 from qtrunk_lab.hosts import address_of
 from qtrunk_lab.lab import Lab
-from qtrunk_lab.options import FIRST_LINK, NODES
+from qtrunk_lab.opendaylight.restconf import mounted
+from qtrunk_lab.options import FIRST_LINK, MOUNT, NODES
 
 _PLAIN_INTERVAL_S = 5.0
 
@@ -41,13 +44,20 @@ def welcome(lab: Lab, qtrunk: str) -> str:
         "-H",
         f"Authorization: Bearer {described['token']}",
     ]
+    urls = [f"{described['controller']}/v1/links"]
+    if described["restconf"]:
+        urls.append(f"{described['restconf']}/data/{mounted(MOUNT)}:links")
     lines = [
         f"The lab is ready: {nodes}.",
         f"Its addresses and token are in {lab.folder / DESCRIPTION}. Ctrl-C stops it.",
         "",
+        f"Console:    {console_link(described['controller'], described['token'])}",
+        "            (the browser warns once, as the certificate is this lab's own)",
+        f"Prometheus: {described['prometheus'] or _why_no_prometheus()}",
+        "",
         "Try, in another terminal:",
         *(f"  {step:{width}}  # {purpose}" for step, purpose in steps),
-        f"  {shlex.join(curl)} {described['controller']}/v1/links",
+        *(f"  {shlex.join([*curl, url])}" for url in urls),
         "",
         "Rates are per second of wall time.",
     ]
@@ -55,6 +65,10 @@ def welcome(lab: Lab, qtrunk: str) -> str:
         lines[-1] += " A simulated board is far slower than a real one:"
         lines.append(f"`{qtrunk} sim` gives its rates in simulated time.")
     return "\n".join(lines) + "\n"
+
+
+def _why_no_prometheus() -> str:
+    return "not started" if prometheus.find_program() else "not installed"
 
 
 class Display(Protocol):
@@ -71,7 +85,7 @@ class _Terminal:
         self._live.update(Group(tables.links(links), *tables.reasons(links)), refresh=True)
 
     def tell(self, news: str) -> None:
-        self._live.console.print(Text(news))
+        self._live.console.print(Text(tables.printable(news)))
 
 
 class _Lines:
@@ -89,7 +103,7 @@ class _Lines:
                 self.tell(tables.link_line(link))
 
     def tell(self, news: str) -> None:
-        print(time.strftime("%H:%M:%S"), news, flush=True)
+        print(time.strftime("%H:%M:%S"), tables.printable(news), flush=True)
 
 
 @contextmanager

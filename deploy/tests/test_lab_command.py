@@ -81,7 +81,7 @@ def test_the_default_lab_shows_frames_and_its_hints_work(temporary):
         parts = children(lab.pid)
         lab.send_signal(signal.SIGINT)
         assert (lab.wait(PATIENCE_S), lab.stderr.read()) == (0, "")
-    assert len(parts) == 11 and not alive(parts)
+    assert len(parts) == 12 and not alive(parts)
     assert not list(temporary.iterdir())
 
 
@@ -92,7 +92,7 @@ def test_a_lab_restarts_a_dead_agent_and_keeps_the_users_files(tmp_path):
     with started("--dir", folder, "--engine", "cpu", "--key-rate", "5000", "--no-traffic") as lab:
         read_until(lab, "secured")
         described = json.loads((folder / "lab.json").read_text())
-        assert {"controller", "grpc", "token", "ca", "nodes"} <= described.keys()
+        assert {"controller", "grpc", "prometheus", "token", "ca", "nodes"} <= described.keys()
         assert (folder / "lab.json").stat().st_mode & 0o077 == 0
         assert "a lab is running in" in qtrunk("lab", "--dir", folder, status=1).stderr
         status = json.loads(qtrunk("status", "--json").stdout)
