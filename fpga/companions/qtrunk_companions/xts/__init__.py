@@ -1,0 +1,1 @@
+"""The inline XTS bridge for SATA disks."""

@@ -1,0 +1,26 @@
+"""The XTS bridge's sources and budget."""
+
+from qtrunk_companions.design import AES_CELLS, COMPANIONS, CRYPTO, Budget, Design
+from qtrunk_fpga.paths import RTL
+
+_FOLDER = COMPANIONS / "xts"
+_PACKAGES = [_FOLDER / "qt_sata_pkg.sv", _FOLDER / "qt_xts_pkg.sv"]
+_CELLS = ("ram", "stage", "spill", "commit_fifo", "fifo")
+_AES = ("sub_bytes", "mix_sums", "round", "column_sums", "column_round", "inverse_round")
+
+XTS = Design(
+    name="xts",
+    top="qt_xts",
+    rtl=(
+        *AES_CELLS,
+        *_PACKAGES,
+        *(RTL / f"cells/qt_{name}.sv" for name in _CELLS),
+        *(CRYPTO / f"qt_aes_{name}.sv" for name in (*_AES, "key_expand")),
+        CRYPTO / "qt_crypto_ram.sv",
+        *sorted(set(_FOLDER.glob("*.sv")) - set(_PACKAGES)),
+    ),
+    registers=_FOLDER / "qt_xts_regs.rdl",
+    budget=Budget(luts=12_000, levels=8),
+    streams=2,
+)
+DESIGNS = [XTS]
