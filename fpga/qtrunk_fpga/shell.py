@@ -11,7 +11,8 @@ GENERATED = BUILD / "regs"
 
 
 def written_sources() -> list[Path]:
-    packages = [SLOT_PACKAGE, RTL / "shell/qt_line_pkg.sv", RTL / "shell/qt_shell_pkg.sv"]
+    names = "cells/qt_secded_pkg.sv", "shell/qt_line_pkg.sv", "shell/qt_shell_pkg.sv"
+    packages = [SLOT_PACKAGE, *(RTL / name for name in names)]
     modules = sorted([*RTL.glob("cells/*.sv"), *RTL.glob("shell/**/*.sv")])
     return packages + [path for path in modules if path not in packages]
 

@@ -21,6 +21,10 @@ package qt_slot_pkg;
   localparam int unsigned PauseBeats = 96;  // beats that may still leave once pause is high
   localparam int unsigned CellIntervalCycles = 64;  // between the ends of cells that are not full
   localparam int unsigned KeyCycles = 2048;  // the longest that key_ready may stay low
+  // To erase a module, the shell resets it, erases every key, and passes these cells of zeros each
+  // way under number 0. Nothing of earlier keys and cells may remain in it then.
+  localparam int unsigned WipeCells = 32;
+  localparam int unsigned WipeCellBeats = 128;  // of payload
   /* verilator lint_on UNUSEDPARAM */
 
   typedef enum logic {
@@ -64,6 +68,9 @@ package qt_slot_pkg;
   // key_ready is low from the next cycle until the key can be used. No cell under that number is
   // inside meanwhile, and cells under the other numbers go on. The new key overwrites all that was
   // derived from the old one, so the shell erases a key by loading zeros as variant 0.
+  //
+  // The shell also loads each key again now and then, to mend upsets in what was derived from it.
+  // That may come at any time, and must not disturb the cells under that number.
   typedef struct packed {
     logic         valid;
     direction_e   direction;

@@ -27,8 +27,10 @@ module qt_sim_board
     output logic        client_tx_valid[Ports],
     input  logic        client_tx_ready[Ports],
     output logic        client_tx_last [Ports],
+    output logic        client_tx_error[Ports],
     output logic [7:0]  client_tx_keep [Ports],
     output logic [63:0] client_tx_data [Ports],
+    output logic        client_carrier,
 
     input  logic        line_rx_valid,
     input  logic        line_rx_last,
@@ -37,6 +39,7 @@ module qt_sim_board
     output logic        line_tx_valid,
     input  logic        line_tx_ready,
     output logic        line_tx_last,
+    output logic        line_tx_error,
     output logic [63:0] line_tx_keep,
     output words_t      line_tx_data,
 
@@ -56,11 +59,11 @@ module qt_sim_board
     output logic [15:0] levels    [5]
 );
 
-  /* verilator lint_off UNUSEDSIGNAL */  // response codes and error flags are constant
+  /* verilator lint_off UNUSEDSIGNAL */  // response codes are constant
   axil_rsp_t axil;
+  /* verilator lint_on UNUSEDSIGNAL */
   client_beat_t client_rx[Ports], client_tx[Ports];
   line_beat_t line_tx;
-  /* verilator lint_on UNUSEDSIGNAL */
   logic client_clocks[Ports];
   logic [Ports-1:0] client_ready;
   levels_t rows;
@@ -77,6 +80,7 @@ module qt_sim_board
     assign client_ready[port] = client_tx_ready[port];
     assign client_tx_valid[port] = client_tx[port].valid;
     assign client_tx_last[port] = client_tx[port].last;
+    assign client_tx_error[port] = client_tx[port].error;
     assign client_tx_keep[port] = client_tx[port].keep;
     assign client_tx_data[port] = client_tx[port].data;
   end
@@ -101,6 +105,7 @@ module qt_sim_board
       .client_tx_clk_i(client_clocks),
       .client_tx_o(client_tx),
       .client_tx_ready_i(client_ready),
+      .client_carrier_o(client_carrier),
       .line_rx_i('{
           valid: line_rx_valid,
           last: line_rx_last,
@@ -122,7 +127,7 @@ module qt_sim_board
   assign write_ready = axil.awready && axil.wready;
   assign {read_ready, write_done, read_done} = {axil.arready, axil.bvalid, axil.rvalid};
   assign read_data = axil.rdata;
-  assign {line_tx_valid, line_tx_last} = {line_tx.valid, line_tx.last};
+  assign {line_tx_valid, line_tx_last, line_tx_error} = {line_tx.valid, line_tx.last, line_tx.error};
   assign line_tx_keep = line_tx.keep;
   assign line_tx_data = line_tx.data;
   assign levels = '{

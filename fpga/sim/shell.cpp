@@ -35,7 +35,7 @@ void* qt_shell_pin(Shell* shell, const char* name, size_t* bytes) {
     PIN(line_tx_keep) PIN(line_tx_data) PIN(slot_request) PIN(slot_response)
     PIN(slot_needs_clock) PIN(config_start) PIN(config_valid) PIN(config_finish)
     PIN(config_slot) PIN(config_data) PIN(config_done) PIN(config_error) PIN(generating)
-    PIN(levels)
+    PIN(levels) PIN(client_tx_error) PIN(line_tx_error) PIN(client_carrier)
     return nullptr;
 }
 }

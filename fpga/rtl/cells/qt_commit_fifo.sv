@@ -2,7 +2,8 @@
 // gap. An entry is out two cycles after its commit, or three from block RAM.
 module qt_commit_fifo #(
     parameter type         data_t = logic [7:0],
-    parameter int unsigned Depth  = 16
+    parameter int unsigned Depth  = 16,
+    parameter bit          Erases = 1'b0  // a reset of Depth cycles writes data_i over every entry
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -45,14 +46,16 @@ module qt_commit_fifo #(
     if (rst_i) {write_q, commit_q, read_q, fetched_q} <= '0;
   end
 
-  qt_ram #(.data_t(data_t), .Depth(Depth)) u_ram (
+  qt_ram #(.data_t(data_t), .Depth(Depth), .Erases(Erases)) u_ram (
       .write_clk_i(clk_i),
       .write_i    (write),
       .write_row_i(write_q[RowBits-1:0]),
       .data_i,
+      .erase_i    (rst_i),
       .read_clk_i (clk_i),
       .read_i     (read),
       .read_row_i (read_q[RowBits-1:0]),
+      .clear_i    (rst_i),
       .data_o     (fetched)
   );
 

@@ -1,4 +1,5 @@
 // 64-bit counters in LUT RAM, of which one a cycle can grow. They share one adder.
+(* keep_hierarchy = "yes" *)
 module qt_counter_bank #(
     parameter int unsigned Counters = 1  // up to 16
 ) (

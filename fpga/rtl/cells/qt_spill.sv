@@ -1,5 +1,6 @@
 // A register in a valid/ready stream, at full rate, with no path through it in either direction.
 // A second register catches the entry that is under way when ready falls.
+(* keep_hierarchy = "yes" *)
 module qt_spill #(
     parameter type data_t = logic [7:0]
 ) (
@@ -27,7 +28,11 @@ module qt_spill #(
       ready_o <= 1'b0;
     end
     if (valid_i && ready_o) spilled_q <= data_i;
-    if (rst_i) {valid_o, ready_o} <= 2'b01;
+    if (rst_i) begin
+      {valid_o, ready_o} <= 2'b01;
+      data_o <= '0;
+      spilled_q <= '0;
+    end
   end
 
 endmodule

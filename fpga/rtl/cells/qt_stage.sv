@@ -19,7 +19,10 @@ module qt_stage #(
   always_ff @(posedge clk_i) begin
     if (valid_i && ready_o) data_o <= data_i;
     if (ready_o) valid_o <= valid_i;
-    if (rst_i) valid_o <= 1'b0;
+    if (rst_i) begin
+      valid_o <= 1'b0;
+      data_o  <= '0;
+    end
   end
 
 endmodule

@@ -62,20 +62,26 @@ module qt_word_packer #(
       rotation_q <= start_i - fill;
       run_q <= data_i;
     end
+    if (rst_i) run_q <= '0;
   end
 
   // Stage 2: rotate it there, as two levels of four-way multiplexers.
   logic rotated_q;
   plan_t step_q;
-  logic [Lanes-1:0][31:0] placed_q;
+  logic [Lanes-1:0][31:0] coarse, placed_q;
 
-  always_ff @(posedge clk_i) begin
-    rotated_q <= planned_q && !rst_i;
-    if (planned_q) begin : rotate
-      logic [Lanes-1:0][31:0] coarse;
+  always_comb begin
+    coarse = 'x;
+    if (planned_q) begin
       for (int lane = 0; lane < Lanes; lane++) begin
         coarse[lane] = run_q[{2'(lane / 4) + rotation_q[3:2], 2'(lane)}];
       end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    rotated_q <= planned_q && !rst_i;
+    if (planned_q) begin
       for (int lane = 0; lane < Lanes; lane++) begin
         unique case (rotation_q[1:0])
           2'd0: placed_q[lane] <= coarse[lane];
@@ -86,6 +92,7 @@ module qt_word_packer #(
       end
       step_q <= plan_q;
     end
+    if (rst_i) placed_q <= '0;
   end
 
   // Stage 3: merge it with the words held.
@@ -117,6 +124,10 @@ module qt_word_packer #(
       final_count_q <= step_q.remainder;
       final_meta_q  <= step_q.meta;
       if (step_q.first) fresh_q <= 1'b1;
+    end
+    if (rst_i) begin
+      held_q <= '0;
+      data_o <= '0;
     end
   end
 

@@ -22,6 +22,7 @@ module qt_shell
     input  logic             client_tx_clk_i  [Ports],
     output client_beat_t     client_tx_o      [Ports],
     input  logic [Ports-1:0] client_tx_ready_i,
+    output logic             client_carrier_o,  // on clk_i; low: no client port may show a link
 
     input  line_beat_t line_rx_i,
     output line_beat_t line_tx_o,
@@ -38,11 +39,13 @@ module qt_shell
     output levels_t levels_o
 );
 
-  logic rx_rst[Ports], tx_rst[Ports];
+  logic rx_rst[Ports], tx_rst[Ports], tx_halt[Ports];
+  guard_t guard;
 
   for (genvar port = 0; port < Ports; port++) begin : gen_reset
     qt_sync u_rx (.clk_i(client_rx_clk_i[port]), .level_i(rst_i), .level_o(rx_rst[port]));
     qt_sync u_tx (.clk_i(client_tx_clk_i[port]), .level_i(rst_i), .level_o(tx_rst[port]));
+    qt_sync u_halt (.clk_i(client_tx_clk_i[port]), .level_i(guard.halt), .level_o(tx_halt[port]));
   end
 
   // Control
@@ -69,6 +72,9 @@ module qt_shell
       .key_command_o     (key_command),
       .lifetime_ticks_o  (lifetime_ticks),
       .key_status_i      (keys),
+      .erasing_i         (guard.erasing),
+      .upset_i           (guard.upset),
+      .carrier_o         (client_carrier_o),
       .slot_command_o    (slot_command),
       .image_word_o      (image_word),
       .slot_state_i      (slot_state),
@@ -83,38 +89,37 @@ module qt_shell
   );
 
   send_key_t send_key;
-  logic opens, between_frames, accepted, key_slot;
+  logic opens, between_frames, accepted, path_upset, key_slot;
   key_use_t sent, receive_claim, receive_release;
   key_req_t key;
-  logic [Slots-1:0] key_ready, holds_keys, timed_out, hung;
+  logic [Slots-1:0] key_ready, hung, wiping;
+  upsets_t upsets;
 
-  qt_keys #(.LastPn(LastPn)) u_keys (
-      .key_word_i       (key_word),
-      .command_i        (key_command),
-      .lifetime_ticks_i (lifetime_ticks),
-      .status_o         (keys),
-      .send_key_o       (send_key),
-      .opens_i          (opens),
-      .between_frames_i (between_frames),
-      .sent_i           (sent),
-      .receive_claim_i  (receive_claim),
-      .receive_release_i(receive_release),
-      .accepted_i       (accepted),
-      .slot_state_i     (slot_state),
-      .key_ready_i      (key_ready),
-      .key_o            (key),
-      .key_slot_o       (key_slot),
-      .holds_keys_o     (holds_keys),
-      .timed_out_o      (timed_out),
-      .*
-  );
-
-  qt_reconfigure u_reconfigure (
-      .command_i   (slot_command),
+  qt_protection #(.LastPn(LastPn)) u_protection (
+      .key_word_i(key_word),
+      .key_command_i(key_command),
+      .lifetime_ticks_i(lifetime_ticks),
+      .slot_command_i(slot_command),
       .image_word_i(image_word),
-      .state_o     (slot_state),
-      .holds_keys_i(holds_keys),
-      .timed_out_i (timed_out | hung),
+      .path_i('{
+          opens: opens,
+          between_frames: between_frames,
+          sent: sent,
+          receive_claim: receive_claim,
+          receive_release: receive_release,
+          accepted: accepted,
+          key_ready: key_ready,
+          hung: hung
+      }),
+      .path_upset_i(path_upset),
+      .modules_busy_i(|wiping),
+      .keys_o(keys),
+      .send_key_o(send_key),
+      .key_o(key),
+      .key_slot_o(key_slot),
+      .slot_state_o(slot_state),
+      .guard_o(guard),
+      .upsets_o(upsets),
       .*
   );
 
@@ -128,13 +133,16 @@ module qt_shell
   for (genvar slot = 0; slot < Slots; slot++) begin : gen_slot
     qt_slot u_slot (
         .clk_i,
-        .rst_i,
+        .rst_i        (guard.halt),
+        .erasing_i    (guard.erasing),
+        .wipe_i       (guard.wipe),
         .state_i      (slot_state[slot]),
         .key_valid_i  (key.valid && key_slot == 1'(slot)),
         .key_i        (key),
         .key_ready_o  (key_ready[slot]),
         .identity_o   (slot_identity[slot]),
         .hung_o       (hung[slot]),
+        .wiping_o     (wiping[slot]),
         .valid_i      ({decrypt_valid[slot], encrypt_valid[slot]}),
         .ready_o      ({decrypt_ready[slot], encrypt_ready[slot]}),
         .beat_i       ('{to_encrypt, to_decrypt}),
@@ -187,6 +195,7 @@ module qt_shell
       .rx_o      (client_rx),
       .tx_clk_i  (client_tx_clk_i),
       .tx_rst_i  (tx_rst),
+      .tx_halt_i (tx_halt),
       .tx_i      (client_tx_o),
       .tx_ready_i(client_tx_ready_i),
       .running_o (generating_o),
@@ -196,6 +205,8 @@ module qt_shell
   );
 
   qt_transmit u_transmit (
+      .halt_i            (guard.halt),
+      .closed_i          (guard.closed),
       .destination_i     (destination),
       .source_i          (source),
       .cell_limit_bytes_i(cell_limit_bytes),
@@ -224,6 +235,8 @@ module qt_shell
   );
 
   qt_receive u_receive (
+      .rst_i           (guard.halt),
+      .egress_rst_i    (rst_i || guard.wipe),
       .line_i          (line_rx_i),
       .live_i          (keys.live[Receive]),
       .slot_of_i       (keys.slots[Receive]),
@@ -231,6 +244,7 @@ module qt_shell
       .claim_o         (receive_claim),
       .release_o       (receive_release),
       .accepted_o      (accepted),
+      .upset_o         (path_upset),
       .slot_beat_o     (to_decrypt),
       .slot_valid_o    (decrypt_valid),
       .slot_ready_i    (decrypt_ready),
@@ -238,6 +252,7 @@ module qt_shell
       .pause_o         (decrypt_pause),
       .client_clk_i    (client_tx_clk_i),
       .client_rst_i    (tx_rst),
+      .client_halt_i   (tx_halt),
       .client_o        (client_tx_o),
       .client_ready_i  (client_tx_ready_i),
       .faults_o        (faults),
@@ -260,6 +275,7 @@ module qt_shell
       .overflowed_i(overflowed),
       .found_i     (found),
       .finding_i   (finding),
+      .upsets_i    (upsets),
       .counts_o    (counts)
   );
 

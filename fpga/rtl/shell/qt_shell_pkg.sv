@@ -5,6 +5,9 @@ package qt_shell_pkg;
 
   localparam int unsigned Slots = 2;
   localparam int unsigned Numbers = 4;  // association numbers per direction
+  localparam int unsigned Keys = 2 * Numbers;
+  localparam int unsigned KeyWords = 8;
+  localparam int unsigned FetchCycles = 16;  // for a key to be fetched, and damage to it acted on
   localparam int unsigned Counts = 32'(CountCycles) + 1;
   localparam int unsigned BeatWords = 16;
   localparam int unsigned IngressRows = 512;  // 32 KiB per port
@@ -22,7 +25,7 @@ package qt_shell_pkg;
   typedef struct packed {
     logic        valid;
     logic        last;
-    logic        error;  // with `last`, from the MAC: the frame is damaged
+    logic        error;  // with `last`: the frame is damaged, or an erasure has cut it short
     logic [7:0]  keep;
     logic [63:0] data;
   } client_beat_t;
@@ -36,11 +39,12 @@ package qt_shell_pkg;
     words_t      data;
   } line_beat_t;
 
-  typedef enum logic [1:0] {
+  typedef enum logic [2:0] {
     Stored,
     Overflowed,
     WrongSize,
-    Damaged
+    Damaged,
+    Erased
   } fate_e;
 
   // A frame that has ended at a client port.
@@ -246,6 +250,87 @@ package qt_shell_pkg;
     logic done;
     logic error;
   } config_rsp_t;
+
+  typedef logic [$clog2(Keys)-1:0] key_index_t;  // direction, then number
+
+  typedef enum logic [1:0] {
+    FromZeros,
+    FromStaging,
+    FromTable
+  } key_source_e;
+
+  typedef struct packed {
+    logic        valid;
+    key_source_e source;
+    logic        keeps;   // writes the table
+    key_index_t  index;
+  } key_fetch_t;
+
+  typedef struct packed {
+    logic       may_stage;
+    logic       unstage;
+    logic       forget;     // the fetched key
+    key_fetch_t fetch;
+  } store_command_t;
+
+  // The fetched key goes to a module.
+  typedef struct packed {
+    logic       valid;
+    logic       slot;
+    key_index_t index;
+    logic [3:0] variant;
+  } key_delivery_t;
+
+  // What the datapath and the slots tell the rules.
+  typedef struct packed {
+    logic             opens;
+    logic             between_frames;
+    key_use_t         sent;
+    key_use_t         receive_claim;
+    key_use_t         receive_release;
+    logic             accepted;
+    logic [Slots-1:0] key_ready;
+    logic [Slots-1:0] hung;
+  } path_report_t;
+
+  typedef struct packed {
+    logic          reset_keys;
+    logic          reset_slots;
+    logic          tick;
+    logic          scrub;
+    logic          key_word;
+    key_command_t  key_command;
+    logic [31:0]   lifetime_ticks;
+    slot_command_t slot_command;
+    word_write_t   image_word;
+    path_report_t  path;
+    config_rsp_t   configuration;
+  } rules_in_t;
+
+  typedef struct packed {
+    key_status_t             keys;
+    send_key_t               send_key;
+    store_command_t          store;
+    key_delivery_t           delivery;
+    slot_state_e [Slots-1:0] slot_state;
+    config_req_t             configuration;
+  } rules_out_t;
+
+  // See qt_guard.
+  typedef struct packed {
+    logic halt;     // also through every reset
+    logic wipe;
+    logic closed;   // from a wipe to the next key
+    logic erasing;
+    logic upset;
+  } guard_t;
+
+  // One cycle each.
+  typedef struct packed {
+    logic corrected;
+    logic uncorrectable;
+    logic illegal_state;
+  } upsets_t;
 
   function automatic count_t count_of(logic valid, port_t port = '0, logic [31:0] amount = 1);
     return '{valid: valid, port: port, amount: amount};

@@ -11,6 +11,8 @@ module qt_slot
 (
     input logic        clk_i,
     input logic        rst_i,
+    input logic        erasing_i,
+    input logic        wipe_i,
     input slot_state_e state_i,
 
     input  logic        key_valid_i,
@@ -18,6 +20,7 @@ module qt_slot
     output logic        key_ready_o,
     output logic [31:0] identity_o,
     output logic        hung_o,
+    output logic        wiping_o,
 
     // By direction.
     input  logic [1:0] valid_i,
@@ -49,7 +52,7 @@ module qt_slot
     in_service_q <= state_i == SlotStateReady || (state_i == SlotStateClosing && in_service_q);
     resetting_q <= state_i == SlotStateResetting;
     if (key_valid_i) key_q <= key_i;
-    else if (key_q.valid || rst_i) key_q <= '0;
+    if (key_q.valid || rst_i) key_q <= '0;
     hung_o <= coupled_q && (hung_o || |timed_out);
     key_ready_o <= coupled_q && rsp_i.key_ready;
     identity_o <= coupled_q ? rsp_i.identity : '0;
@@ -62,9 +65,22 @@ module qt_slot
     if (rst_i) linger_q <= '0;
   end
 
-  assign req_o.reset = !coupled_q;
-  assign req_o.key = key_q;
-  assign needs_clock_o = linger_q != '0;
+  slot_req_t request;
+
+  assign request.reset = !coupled_q;
+  assign request.key = key_q;
+  assign needs_clock_o = linger_q != '0 || erasing_i;
+
+  // A partition that is being rewritten must see no strobe.
+  qt_wiper u_wiper (
+      .clk_i,
+      .wipe_i (wipe_i && !(state_i inside {SlotStateLoading, SlotStateChecking})),
+      .keyed_i(key_valid_i && !rst_i),
+      .rsp_i,
+      .req_i  (request),
+      .req_o,
+      .busy_o (wiping_o)
+  );
 
   for (genvar way = 0; way < 2; way++) begin : gen_direction
     stream_req_t request_q;
@@ -75,6 +91,11 @@ module qt_slot
     logic [6:0] owed_q;  // cells that have gone in whole, and not come out
     logic [$clog2(HangCycles):0] silence_q;
 
+    header_t header;
+    logic [127:0] nonce;
+
+    assign header = beat_i[way].data[$bits(header_t)-1:0];
+    assign nonce = header_nonce(header);
     assign ready = !request_q.beat.valid || rsp_i.stream[way].ready || hung_o;
     assign ready_o[way] = ready && in_service_q;
     assign test_ready_o[way] = ready && test_keyed_q;
@@ -82,7 +103,7 @@ module qt_slot
     assign returns = coupled_q && !hung_o && rsp_i.stream[way].beat.valid;
     assign aborts = hung_o && owed_q != '0 && !beat_o[way].valid && !request_q.pause;
     assign timed_out[way] = silence_q[$clog2(HangCycles)];
-    assign req_o.stream[way] = request_q;
+    assign request.stream[way] = request_q;
 
     assign taken = request_q.beat.valid && ready;
     assign leaves = (beat_o[way].valid || test_result_o[way]) && beat_o[way].kind != Payload;
@@ -91,14 +112,12 @@ module qt_slot
     always_ff @(posedge clk_i) begin
       if (key_q.valid && key_q.direction == direction_e'(way)) test_key_sent_q <= 1'b1;
       test_keyed_q <= test_key_sent_q && rsp_i.key_ready && !key_valid_i && !key_q.valid;
-      if (state_i != SlotStateTesting) {test_key_sent_q, test_keyed_q} <= '0;
+      if (state_i != SlotStateTesting || rst_i) {test_key_sent_q, test_keyed_q} <= '0;
 
-      if (ready && offered) begin : take
-        header_t header;
-        header = beat_i[way].data[$bits(header_t)-1:0];
+      if (ready && offered) begin
         request_q.beat <= testing_q ? test_beat_i : beat_i[way];
         request_q.number <= testing_q ? '0 : header_number(header);
-        request_q.nonce <= testing_q ? test_nonce_i : header_nonce(header);
+        request_q.nonce <= testing_q ? test_nonce_i : nonce;
       end
       if (ready || !coupled_q) request_q.beat.valid <= offered && coupled_q;
       request_q.pause <= pause_i[way] && in_service_q;
@@ -113,6 +132,8 @@ module qt_slot
       if (returns || request_q.pause || (ready && owed_q == '0)) silence_q <= '0;
       else silence_q <= silence_q + 1'b1;
       if (!coupled_q) {mid_cell_q, owed_q, silence_q} <= '0;
+      if (rst_i) request_q <= '0;
+      if (rst_i) beat_o[way] <= '0;
     end
   end
 

@@ -61,7 +61,8 @@ module qt_slot_router
     if (valid && slot_beat_o.kind == Header && inside_q == '0) slot_q <= wanted_slot;
     beat_o.valid <= 1'b0;
     if (slot_beat_i[slot_q].valid) {beat_o, id_o} <= {slot_beat_i[slot_q], oldest_id};
-    if (rst_i) {entered_q, inside_q, slot_q, beat_o.valid} <= '0;
+    if (rst_i) {entered_q, inside_q, slot_q} <= '0;
+    if (rst_i) beat_o <= '0;
   end
 
   qt_fifo #(.data_t(cell_id_t), .Depth(CellsInside)) u_ids (

@@ -114,6 +114,7 @@ struct Server {
     pace: Time,
     next_cell: Time,
     cycles: u64,
+    carrier: bool,
     ticked: Instant,
     maintained: Instant,
 }
@@ -129,6 +130,14 @@ impl Server {
         for (port, frame) in board.output.frames.drain(..) {
             if let Some(client) = &mut self.clients[port] {
                 client.send(&frame.data);
+            }
+        }
+        if self.carrier != board.carrier() {
+            self.carrier = board.carrier();
+            for client in self.clients.iter().flatten() {
+                if let Err(error) = client.set_carrier(self.carrier) {
+                    eprintln!("a client port's carrier did not change: {error}");
+                }
             }
         }
         let now = board.now();
@@ -216,6 +225,7 @@ pub fn run(options: &Options, build: &Path) -> Result<()> {
         },
         next_cell: 0,
         cycles: 0,
+        carrier: true,
         ticked: Instant::now(),
         maintained: Instant::now(),
     };

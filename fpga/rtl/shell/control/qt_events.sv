@@ -13,6 +13,7 @@ module qt_events
     input count_t          overflowed_i,
     input logic            found_i,
     input finding_t        finding_i,
+    input upsets_t         upsets_i,
 
     output count_t counts_o[Counts]
 );
@@ -31,6 +32,7 @@ module qt_events
   assign counts_o[CountInDroppedSize] = arrival(WrongSize);
   assign counts_o[CountInDroppedDamaged] = arrival(Damaged);
   assign counts_o[CountInDroppedNoKey] = dropped_i;
+  assign counts_o[CountInDroppedErased] = arrival(Erased);
   assign counts_o[CountOutFrames] = count_of(delivered_i.valid, delivered_i.port);
   assign counts_o[CountOutBytes] = delivered_i;
   assign counts_o[CountOutDroppedOverflow] = overflowed_i;
@@ -52,6 +54,10 @@ module qt_events
   assign counts_o[CountLostFrames] = count_of(found_i, '0, finding_i.lost);
   assign counts_o[CountCorruptFrames] = count_of(found_i && finding_i.corrupt);
   assign counts_o[CountReorderedFrames] = count_of(found_i && finding_i.reordered);
+
+  assign counts_o[CountCorrectedUpsets] = count_of(upsets_i.corrected);
+  assign counts_o[CountUncorrectableUpsets] = count_of(upsets_i.uncorrectable);
+  assign counts_o[CountIllegalStates] = count_of(upsets_i.illegal_state);
   assign counts_o[CountCycles] = count_of(1'b1);
 
 endmodule

@@ -1,6 +1,7 @@
 // The life of each key: staged, loaded into a slot, live, drained of cells, and overwritten.
 //
-// The shell keeps no key. One passes through the staging register on its way to a module.
+// The keys themselves are in qt_key_store, which this commands.
+(* keep_hierarchy = "yes" *)
 module qt_key_table
   import qt_codes_pkg::*;
   import qt_slot_pkg::*;
@@ -9,9 +10,10 @@ module qt_key_table
 (
     input logic clk_i,
     input logic rst_i,
+    input logic scrub_i,  // mend every live key, and load it again
 
-    input  word_write_t  key_word_i,
-    input  key_command_t command_i,   // send is not handled here
+    input  logic         key_word_i,
+    input  key_command_t command_i,   // install, test and erase are handled here
     output logic         busy_o,
     output logic         allowed_o,   // the cycle after command_i
 
@@ -26,38 +28,44 @@ module qt_key_table
 
     input  slot_state_e      slot_state_i[Slots],
     input  logic [Slots-1:0] key_ready_i,
-    output key_req_t         key_o,
-    output logic             key_slot_o,
+    output store_command_t   store_o,
+    output key_delivery_t    delivery_o,
     output logic [Slots-1:0] holds_keys_o,
     output logic [Slots-1:0] timed_out_o
 );
 
-  localparam int unsigned Keys = 2 * Numbers;
-  localparam int unsigned KeyWords = 8;
-  // From key_o to the module's key_ready and back.
+  // From delivery_o to the module's key_ready and back.
   localparam int unsigned RoundTripCycles = 4;
 
-  typedef logic [2:0] index_t;  // direction, then number
+  typedef enum logic [1:0] {
+    Install,
+    Test,
+    Wipe,
+    Refresh
+  } job_e;
 
   typedef enum logic [1:0] {
     Idle,
+    Fetch,
     Offer,
     Expand
   } phase_e;
 
   key_state_e state_q[Keys];
-  logic [Keys-1:0] slot_q, drained_q;
+  logic [Keys-1:0] slot_q, drained_q, stale_q;
+  logic [3:0] variant_q[Keys];
   logic [6:0] cells_q[Keys];  // inside the cipher, or on their way to it
 
-  logic [255:0] staged_q;
   logic [3:0] staged_words_q;
   /* verilator lint_off UNUSEDSIGNAL */
   key_command_t command_q, pending_q;
   /* verilator lint_on UNUSEDSIGNAL */
 
   phase_e phase_q;
-  logic wiping_q, for_test_q, finished_q, timed_out_q, unstage_q;
-  index_t job_q, commanded;
+  job_e job_q;
+  logic expired_q, finished_q, timed_out_q, unstage_q, fetches_q, delivers_q, job_slot_q;
+  logic [3:0] job_variant_q;
+  key_index_t index_q, commanded;
   logic [$clog2(KeyCycles):0] waited_q;
 
   assign commanded = {command_q.direction, command_q.number};
@@ -78,7 +86,7 @@ module qt_key_table
         default: allowed_o <= 1'b1;
       endcase
     end
-    if (rst_i) command_q.valid <= 1'b0;
+    if (rst_i) {command_q.valid, allowed_o} <= '0;
   end
 
   for (genvar key = 0; key < Keys; key++) begin : gen_status
@@ -89,96 +97,120 @@ module qt_key_table
   logic stages;
   assign stages = command_q.valid && command_q.action inside {KeyActionInstall, KeyActionTest};
 
-  // The loader: one key at a time goes to a module, a staged one or the zeros that erase.
+  logic from_staging;
+  assign from_staging = job_q inside {Install, Test};
+
+  assign store_o = '{
+          may_stage: !pending_q.valid,
+          unstage: unstage_q,
+          forget: phase_q inside {Idle, Expand},
+          fetch: '{
+              valid: fetches_q,
+              source: from_staging ? FromStaging : job_q == Refresh ? FromTable : FromZeros,
+              keeps: job_q != Test,
+              index: index_q
+          }
+      };
+  assign delivery_o = '{valid: delivers_q, slot: job_slot_q, index: index_q, variant: job_variant_q};
+
+  // The loader: one key at a time goes to a module. It is a staged one, the zeros that erase, or
+  // the one that the module has already.
   always_ff @(posedge clk_i) begin
-    logic expired;
-    expired = 32'(waited_q) > KeyCycles + 2 * RoundTripCycles;
-    timed_out_q <= phase_q != Idle && !finished_q && expired;
-    finished_q <= phase_q != Idle && !finished_q && (expired
-        || (phase_q == Expand && 32'(waited_q) >= RoundTripCycles && key_ready_i[key_slot_o]));
-    if (key_word_i.valid && !pending_q.valid) begin
-      staged_q <= {key_word_i.word, staged_q[255:32]};
-      if (32'(staged_words_q) != KeyWords) staged_words_q <= staged_words_q + 1'b1;
+    expired_q <= phase_q inside {Offer, Expand} && 32'(waited_q) >= KeyCycles + 2 * RoundTripCycles;
+    timed_out_q <= phase_q != Idle && !finished_q && expired_q;
+    finished_q <= phase_q != Idle && !finished_q && (expired_q
+        || (phase_q == Expand && 32'(waited_q) >= RoundTripCycles && key_ready_i[job_slot_q]));
+    if (key_word_i && !pending_q.valid && 32'(staged_words_q) != KeyWords) begin
+      staged_words_q <= staged_words_q + 1'b1;
     end
     if (stages && allowed_o) pending_q <= command_q;
-    if (key_o.valid) key_o <= '0;
+    {fetches_q, delivers_q} <= '0;
     if (phase_q != Idle) waited_q <= waited_q + 1'b1;
-    timed_out_o <= Slots'(timed_out_q) << key_slot_o;
+    timed_out_o <= Slots'(timed_out_q) << job_slot_q;
 
     if (finished_q) begin
       phase_q <= Idle;
-      if (!wiping_q) pending_q.valid <= 1'b0;
+      if (from_staging) pending_q.valid <= 1'b0;
     end else if (phase_q == Idle) begin
       waited_q <= '0;
-      wiping_q <= !pending_q.valid;
-      for_test_q <= pending_q.valid && pending_q.action == KeyActionTest;
       if (pending_q.valid) begin
-        job_q <= {pending_q.direction, pending_q.action == KeyActionTest ? '0 : pending_q.number};
-        key_slot_o <= pending_q.slot;
+        job_q <= pending_q.action == KeyActionTest ? Test : Install;
+        index_q <= {pending_q.direction, pending_q.action == KeyActionTest ? '0 : pending_q.number};
       end else begin
-        for (int key = 0; key < Keys; key++) begin
-          if (drained_q[key]) {job_q, key_slot_o} <= {index_t'(key), slot_q[key]};
-        end
+        job_q <= |drained_q ? Wipe : Refresh;
+        for (int key = 0; key < Keys; key++) if (stale_q[key]) index_q <= key_index_t'(key);
+        for (int key = 0; key < Keys; key++) if (drained_q[key]) index_q <= key_index_t'(key);
       end
-      if (pending_q.valid || |drained_q) phase_q <= Offer;
-    end else if (phase_q == Offer && key_ready_i[key_slot_o] && !expired) begin
-      key_o <= '{
-          valid: 1'b1,
-          direction: direction_e'(job_q[2]),
-          number: job_q[1:0],
-          variant: wiping_q ? '0 : pending_q.variant,
-          key: wiping_q ? '0 : staged_q
-      };
-      waited_q <= '0;
-      phase_q <= Expand;
+      if (pending_q.valid || |drained_q || |stale_q) {phase_q, fetches_q} <= {Fetch, 1'b1};
+    end else if (phase_q == Fetch) begin
+      if (fetches_q) begin
+        job_slot_q <= from_staging ? pending_q.slot : slot_q[index_q];
+        job_variant_q <= from_staging ? pending_q.variant : job_q == Wipe ? '0 : variant_q[index_q];
+      end
+      if (waited_q[$clog2(FetchCycles)]) {phase_q, waited_q} <= {Offer, $bits(waited_q)'(0)};
+    end else if (phase_q == Offer && key_ready_i[job_slot_q] && !expired_q) begin
+      {phase_q, delivers_q, waited_q} <= {Expand, 1'b1, $bits(waited_q)'(0)};
+      expired_q <= 1'b0;
     end
 
     // A staged key serves one command, even one that is refused.
-    unstage_q <= rst_i || (finished_q && !wiping_q) || (stages && !allowed_o && !pending_q.valid);
+    unstage_q <= rst_i || (finished_q && from_staging) || (stages && !allowed_o && !pending_q.valid);
     if (stages || unstage_q) staged_words_q <= '0;
-    if (unstage_q) staged_q <= '0;
     if (rst_i) begin
-      phase_q <= Idle;
-      {pending_q.valid, key_o, key_slot_o, finished_q, timed_out_q} <= '0;
+      {phase_q, job_q} <= {Idle, Wipe};
+      {pending_q, index_q, job_slot_q, job_variant_q} <= '0;
+      {fetches_q, delivers_q, finished_q, timed_out_q} <= '0;
     end
   end
 
   key_use_t [1:0] claim_q, release_q;
   logic [Keys-1:0] quiet_q;  // for a cycle; the sender may open one more cell in that time
   logic [Keys-1:0] doomed_q;  // retired while it was loading
+  logic [Keys-1:0] erases_q;
+  logic [Slots-1:0] slot_ready_q;
+  logic [Keys-1:0] installing_q, wiping_q;  // the loader's job, decoded long before it finishes
 
   always_ff @(posedge clk_i) begin
     logic [Slots-1:0] holds_keys;
     claim_q <= claim_i;
     release_q <= release_i;
-    holds_keys = Slots'(phase_q != Idle) << key_slot_o | Slots'(pending_q.valid) << pending_q.slot;
+    erases_q <= Keys'(command_i.valid && command_i.action == KeyActionErase)
+        << {command_i.direction, command_i.number};
+    foreach (slot_ready_q[slot]) slot_ready_q[slot] <= slot_state_i[slot] == SlotStateReady;
+    holds_keys = Slots'(phase_q != Idle) << job_slot_q | Slots'(pending_q.valid) << pending_q.slot;
     for (int key = 0; key < Keys; key++) begin : each_key
-      logic claimed, released, commands, retires, loaded;
+      logic claimed, released, commands, served, retires;
       claimed = claim_q[key/Numbers] == {1'b1, number_t'(key)};
       released = release_q[key/Numbers] == {1'b1, number_t'(key)};
       if (claimed != released) cells_q[key] <= cells_q[key] + (claimed ? 7'd1 : -7'd1);
       {quiet_q[key], drained_q[key]} <= '0;
-      commands = command_q.valid && commanded == index_t'(key);
+      commands = command_q.valid && commanded == key_index_t'(key);
+      served = index_q == key_index_t'(key);
+      installing_q[key] <= served && job_q == Install;
+      wiping_q[key] <= served && job_q == Wipe;
+      stale_q[key] <= state_q[key] == KeyStateLive
+          && (scrub_i || (stale_q[key] && !(served && fetches_q && job_q == Refresh)));
       if (state_q[key] == KeyStateFree) begin
         doomed_q[key] <= 1'b0;
         if (commands && command_q.action == KeyActionInstall && allowed_o) begin
           state_q[key] <= KeyStateLoading;
-          slot_q[key]  <= command_q.slot;
+          slot_q[key] <= command_q.slot;
+          variant_q[key] <= command_q.variant;
         end
       end else begin
         holds_keys[slot_q[key]] = 1'b1;
-        retires = retire_i[key/Numbers][key%Numbers] || doomed_q[key]
-            || (commands && command_q.action == KeyActionErase)
-            || slot_state_i[slot_q[key]] != SlotStateReady;
-        loaded = finished_q && job_q == index_t'(key) && !for_test_q;
+        retires = retire_i[key/Numbers][key%Numbers] || doomed_q[key] || erases_q[key]
+            || !slot_ready_q[slot_q[key]];
         case (state_q[key])
           KeyStateLoading: begin
             doomed_q[key] <= retires;
-            if (loaded) state_q[key] <= retires || timed_out_q ? KeyStateDraining : KeyStateLive;
+            if (finished_q && installing_q[key]) begin
+              state_q[key] <= retires || timed_out_q ? KeyStateDraining : KeyStateLive;
+            end
           end
           KeyStateLive: if (retires) state_q[key] <= KeyStateDraining;
           default:
-          if (loaded && wiping_q) state_q[key] <= KeyStateFree;
+          if (finished_q && wiping_q[key]) state_q[key] <= KeyStateFree;
           else if (cells_q[key] == '0 && !claimed) begin
             {quiet_q[key], drained_q[key]} <= {1'b1, quiet_q[key]};
           end
@@ -186,7 +218,7 @@ module qt_key_table
       end
       if (rst_i) begin
         state_q[key] <= KeyStateFree;
-        {cells_q[key], slot_q[key], drained_q[key]} <= '0;
+        {cells_q[key], slot_q[key], drained_q[key], stale_q[key]} <= '0;
       end
     end
     holds_keys_o <= holds_keys;

@@ -9,8 +9,9 @@ module qt_keys
     input logic clk_i,
     input logic rst_i,
     input logic tick_i,
+    input logic scrub_i,
 
-    input  word_write_t  key_word_i,
+    input  logic         key_word_i,
     input  key_command_t command_i,
     input  logic [31:0]  lifetime_ticks_i,
     output key_status_t  status_o,
@@ -26,8 +27,8 @@ module qt_keys
 
     input  slot_state_e      slot_state_i[Slots],
     input  logic [Slots-1:0] key_ready_i,
-    output key_req_t         key_o,
-    output logic             key_slot_o,
+    output store_command_t   store_o,
+    output key_delivery_t    delivery_o,
     output logic [Slots-1:0] holds_keys_o,
     output logic [Slots-1:0] timed_out_o
 );

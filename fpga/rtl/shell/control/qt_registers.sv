@@ -1,5 +1,6 @@
 // Joins the generated register block to the shell's own types. Every access is answered within a
 // few cycles, whatever state the rest of the shell is in.
+(* keep_hierarchy = "yes" *)
 module qt_registers
   import qt_codes_pkg::*;
   import qt_line_pkg::*;
@@ -22,6 +23,9 @@ module qt_registers
     /* verilator lint_off UNUSEDSIGNAL */  // `live` repeats the states
     input  key_status_t  key_status_i,
     /* verilator lint_on UNUSEDSIGNAL */
+    input  logic         erasing_i,
+    input  logic         upset_i,
+    output logic         carrier_o,
 
     output slot_command_t slot_command_o,
     output word_write_t   image_word_o,
@@ -124,6 +128,8 @@ module qt_registers
           slot: out.test_offer.wr_data.slot
       };
     end
+    carrier_o <= out.carrier.mode.value == CarrierModeKept
+        || (out.carrier.mode.value == CarrierModeWhileSending && key_status_i.sending.valid);
     test_read_o <= out.test_result.req;
     test_read_done_q <= test_read_o;
     count_read_q <= out.counter_select.req;
@@ -160,6 +166,8 @@ module qt_registers
     in.key_status.busy.next = key_status_i.busy;
     in.key_status.refused.next = key_status_i.refused;
     in.cells_sent.value.next = key_status_i.cells_sent;
+    in.protection.erasing.next = erasing_i;
+    in.protection.upset.next = upset_i;
 
     in.slot_command.wr_ack = slot_command_o.valid;
     in.config_data.wr_ack = image_word_o.valid;

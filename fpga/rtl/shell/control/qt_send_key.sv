@@ -71,7 +71,7 @@ module qt_send_key
       ticks_q <= next_ticks_q;
       {spent_q, at_last_pn_q} <= '0;
     end
-    if (rst_i) {active_q, pending_q, switched_q, number_q, cells_sent_o, retire_o} <= '0;
+    if (rst_i) {active_q, pending_q, switched_q, number_q, pn_q, cells_sent_o, retire_o} <= '0;
   end
 
 endmodule

@@ -1,12 +1,13 @@
 // A client port's transmit buffer: whole frames cross from the core's clock to the MAC's, and
 // leave without a gap. A frame that does not fit is dropped whole, so no port stalls another.
+(* keep_hierarchy = "yes" *)
 module qt_egress
   import qt_shell_pkg::*;
 #(
     parameter int unsigned Rows = 1024  // 64 KiB
 ) (
     input logic       clk_i,
-    input logic       rst_i,
+    input logic       rst_i,         // with zeros at data_i, Rows cycles of it erase the buffer
     input logic       valid_i,
     input logic       first_i,       // forgets a frame that never ended
     input logic       last_i,
@@ -19,6 +20,7 @@ module qt_egress
 
     input  logic         client_clk_i,
     input  logic         client_rst_i,
+    input  logic         client_halt_i,  // from before rst_i to its end, and through client_rst_i
     output client_beat_t client_o,
     input  logic         client_ready_i
 );
@@ -33,19 +35,23 @@ module qt_egress
 
   logic [RowBits:0] write_q, commit_q, write_row, freed, read_row;
   logic [RowBits:0] unused_frames, frames_stored, frames_begun_q;
-  logic damaged_q, writes, unused_wrap;
+  logic [RowBits:0] full_q, nearly_full_q;  // the rows that would overwrite the oldest, and before
+  logic may_begin_q, may_go_on_q, writes, unused_wrap;
 
   assign write_row = first_i ? commit_q : write_q;
-  assign writes = valid_i && (first_i || !damaged_q)
-      && write_row != {~freed[RowBits], freed[RowBits-1:0]};
+  // may_begin_q does not know yet of a frame that was stored in the last cycle.
+  assign writes = valid_i && (first_i && !stored_o ? may_begin_q : may_go_on_q);
   assign unused_wrap = read_row[RowBits];
 
   always_ff @(posedge clk_i) begin
     stored_o <= writes && last_i;
     overflowed_o <= valid_i && last_i && !writes;
     level_o <= commit_q - freed;
+    full_q <= {~freed[RowBits], freed[RowBits-1:0]};
+    nearly_full_q <= {~freed[RowBits], freed[RowBits-1:0]} - 1'b1;
+    may_begin_q <= commit_q != full_q;
     if (valid_i) begin
-      damaged_q <= !writes;
+      may_go_on_q <= writes && write_row != nearly_full_q;
       write_q <= write_row + 1'b1;
       if (writes && last_i) commit_q <= write_row + 1'b1;
     end
@@ -67,21 +73,23 @@ module qt_egress
 
   qt_cdc_counter #(.Width(RowBits + 1)) u_freed (
       .src_clk_i  (client_clk_i),
-      .src_rst_i  (client_rst_i),
+      .src_rst_i  (client_halt_i),
       .increment_i(reads),
       .src_count_o(read_row),
       .dst_clk_i  (clk_i),
       .dst_count_o(freed)
   );
 
-  qt_ram #(.data_t(entry_t), .Depth(Rows)) u_ram (
+  qt_ram #(.data_t(entry_t), .Depth(Rows), .Erases(1'b1)) u_ram (
       .write_clk_i(clk_i),
       .write_i    (writes),
       .write_row_i(write_row[RowBits-1:0]),
       .data_i     ('{last: last_i, last_byte: last_bytes_i - 1'b1, data: data_i}),
+      .erase_i    (rst_i),
       .read_clk_i (client_clk_i),
       .read_i     (reads),
       .read_row_i (read_row[RowBits-1:0]),
+      .clear_i    (client_halt_i),
       .data_o     (row)
   );
 
@@ -106,7 +114,18 @@ module qt_egress
       client_o.data  <= row.data[beat_q] & keep_mask(keep);
       beat_q <= ends_row ? '0 : beat_q + 1'b1;
     end
-    if (client_rst_i) {row_valid_q, frames_begun_q, client_o.valid, beat_q} <= '0;
+    // A halt ends the frame that is leaving with one more beat, and marks it bad.
+    if (client_halt_i) begin
+      {row_valid_q, frames_begun_q, beat_q} <= '0;
+      client_o <= '{
+          valid: client_o.valid && !(client_o.last && client_ready_i),
+          last: 1'b1,
+          error: 1'b1,
+          keep: '1,
+          data: '0
+      };
+    end
+    if (client_rst_i) client_o.valid <= 1'b0;
   end
 
 endmodule

@@ -1,4 +1,5 @@
 // Applies the rules for records, and joins their pieces into frames.
+(* keep_hierarchy = "yes" *)
 module qt_reassembler
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
@@ -31,11 +32,16 @@ module qt_reassembler
   /* verilator lint_off UNUSEDSIGNAL */  // its checked fields are not needed again
   segment_t segment_q;
   /* verilator lint_on UNUSEDSIGNAL */
-  logic padding_q, malformed_q;
+  logic padding_q, malformed_q, usable_q, may_resume_q;
 
   always_ff @(posedge clk_i) begin
-    if (segment_i.valid) {segment_q, padding_q, malformed_q} <= {segment_i, padding, malformed};
-    segment_q.valid <= segment_i.valid && !rst_i;
+    if (segment_i.valid) begin
+      {segment_q, padding_q, malformed_q} <= {segment_i, padding, malformed};
+      usable_q <= !malformed && !padding;
+      may_resume_q <= !segment_i.header.first && segment_i.opens_cell && segment_i.follows;
+    end
+    segment_q.valid <= segment_i.valid;
+    if (rst_i) segment_q <= '0;
   end
 
   // Stage 2: what it means after the records before it.
@@ -43,14 +49,13 @@ module qt_reassembler
   logic discarding_q;  // the rest of this cell
   logic wanted_q, final_piece_q, too_long_q;
   frame_t frame_q;
-  logic judges, usable, begins, resumes;
+  logic judges, begins, resumes;
 
   assign judges = segment_q.valid && segment_q.has_header
       && (segment_q.opens_cell || !discarding_q);
-  assign usable = !malformed_q && !padding_q;
-  assign begins = usable && segment_q.header.first;
-  assign resumes = usable && !segment_q.header.first && unfinished_q && segment_q.opens_cell
-      && segment_q.follows && segment_q.header.port[3:0] == frame_q.port;
+  assign begins = usable_q && segment_q.header.first;
+  assign resumes = usable_q && may_resume_q && unfinished_q
+      && segment_q.header.port[3:0] == frame_q.port;
 
   logic run_valid_q, run_first_q, run_ends_q;
   logic [3:0] run_start_q;
@@ -64,7 +69,7 @@ module qt_reassembler
       logic trailing_padding;
       bytes = (segment_q.header.first ? '0 : 15'(frame_q.bytes)) + 15'(segment_q.header.bytes[13:0]);
       trailing_padding = padding_q && !segment_q.opens_cell;
-      discarding_q <= !usable;
+      discarding_q <= !usable_q;
       wanted_q <= begins || resumes;
       final_piece_q <= segment_q.header.last;
       if (!trailing_padding) begin
@@ -73,7 +78,7 @@ module qt_reassembler
         too_long_q <= bytes[14] || (too_long_q && !segment_q.header.first);
       end
       bad_record_o <= malformed_q;
-      orphaned_o <= usable && !begins && !resumes;
+      orphaned_o <= usable_q && !begins && !resumes;
       abandoned_o <= unfinished_q && !resumes && !trailing_padding;
     end
 
@@ -86,6 +91,7 @@ module qt_reassembler
       run_q <= segment_q.data;
     end
     if (rst_i) {unfinished_q, wanted_q, run_valid_q} <= '0;
+    if (rst_i) run_q <= '0;
   end
 
   // Stage 3: a frame of the wrong size gets no end, so the port's buffer forgets it.

@@ -7,6 +7,7 @@ module qt_receive
 (
     input logic       clk_i,
     input logic       rst_i,
+    input logic       egress_rst_i,  // only once the clients' side has stopped
     input line_beat_t line_i,
 
     input  logic [Numbers-1:0] live_i,
@@ -15,6 +16,7 @@ module qt_receive
     output key_use_t           claim_o,
     output key_use_t           release_o,
     output logic               accepted_o,
+    output logic               upset_o,
 
     output beat_t            slot_beat_o,
     output logic [Slots-1:0] slot_valid_o,
@@ -24,6 +26,7 @@ module qt_receive
 
     input  logic             client_clk_i  [Ports],
     input  logic             client_rst_i  [Ports],
+    input  logic             client_halt_i [Ports],
     output client_beat_t     client_o      [Ports],
     input  logic [Ports-1:0] client_ready_i,
 
@@ -132,7 +135,7 @@ module qt_receive
   for (genvar port = 0; port < Ports; port++) begin : gen_port
     qt_egress u_egress (
         .clk_i,
-        .rst_i,
+        .rst_i         (egress_rst_i),
         .valid_i       (frame.valid && frame.port == port_t'(port)),
         .first_i       (frame.first),
         .last_i        (frame.last),
@@ -143,6 +146,7 @@ module qt_receive
         .level_o       (levels[port]),
         .client_clk_i  (client_clk_i[port]),
         .client_rst_i  (client_rst_i[port]),
+        .client_halt_i (client_halt_i[port]),
         .client_o      (client_o[port]),
         .client_ready_i(client_ready_i[port])
     );

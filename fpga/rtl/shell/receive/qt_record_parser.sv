@@ -2,6 +2,7 @@
 //
 // Each header says where the next one is, and that loop must close in one cycle. So every word is
 // first decoded as if it were a header, and the loop only chooses among the results.
+(* keep_hierarchy = "yes" *)
 module qt_record_parser
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
@@ -37,7 +38,20 @@ module qt_record_parser
   logic held_q, last_q, moves_on;
   clear_beat_t beat_q;
   position_t ends_q[BeatWords];
-  logic [BeatWords-1:0] in_payload_q, stays_q;  // stays: the next header is in this beat too
+  logic [BeatWords-1:0] in_payload, in_payload_q, stays, stays_q;
+  logic [BeatWords-1:0][15:0] bytes;
+
+  for (genvar lane = 0; lane < BeatWords; lane++) begin : gen_lane
+    assign bytes[lane] = {beat.data[lane][23:16], beat.data[lane][31:24]};
+  end
+
+  qt_record_decoder u_decoder (
+      .valid_i     (valid),
+      .words_left_i(beat.words_left),
+      .bytes_i     (bytes),
+      .in_payload_o(in_payload),
+      .stays_o     (stays)
+  );
 
   assign ready = !held_q || moves_on;
 
@@ -46,18 +60,17 @@ module qt_record_parser
     if (ready && valid) begin
       beat_q <= beat;
       last_q <= 32'(beat.words_left) <= BeatWords;
-      for (int lane = 0; lane < BeatWords; lane++) begin : decode
-        logic [15:0] bytes;
-        logic in_payload;
-        bytes = {beat.data[lane][23:16], beat.data[lane][31:24]};
-        in_payload = 32'(beat.words_left) > lane;
-        in_payload_q[lane] <= in_payload;
-        stays_q[lane] <= in_payload && bytes != '0 && int'(bytes) <= 4 * (14 - lane);
-        ends_q[lane] <= 13'((15'(bytes[13:0]) + 15'(4 * lane + 7)) >> 2);
-        if (bytes == '0 || bytes[15:14] != '0) ends_q[lane][12:11] <= '1;
+      {in_payload_q, stays_q} <= {in_payload, stays};
+      for (int lane = 0; lane < BeatWords; lane++) begin
+        ends_q[lane] <= 13'((15'(bytes[lane][13:0]) + 15'(4 * lane + 7)) >> 2);
+        if (bytes[lane] == '0 || bytes[lane][15:14] != '0) ends_q[lane][12:11] <= '1;
       end
     end
-    if (rst_i) held_q <= 1'b0;
+    if (rst_i) begin
+      {held_q, stays_q} <= '0;
+      beat_q <= '0;
+      ends_q <= '{default: '0};
+    end
   end
 
   // Stage 2: the loop.
@@ -90,11 +103,12 @@ module qt_record_parser
       lane_q <= moves_on ? 4'(last_q) : record_end[3:0];
     end
     if (rst_i) {found_q, in_record_q, at_start_q, lane_q} <= {1'b0, 1'b0, 1'b1, 4'd1};
+    if (rst_i) found_beat_q <= '0;
   end
 
   // Stage 3: describe what it found.
   always_ff @(posedge clk_i) begin
-    segment_o.valid <= found_q && !rst_i;
+    segment_o.valid <= found_q;
     if (found_q) begin : describe
       word_count_t start;
       logic ends_here;
@@ -111,6 +125,7 @@ module qt_record_parser
       segment_o.count <= (ends_here ? found_end_q[4:0] : 5'(BeatWords)) - start;
       segment_o.data <= found_beat_q.data;
     end
+    if (rst_i) segment_o <= '0;
   end
 
 endmodule

@@ -26,6 +26,7 @@ module qt_verifier
     output logic               bad_tag_o,
     output logic               no_key_o,
     output logic               replayed_o,
+    output logic               upset_o,      // in the last accepted PN
 
     output logic        valid_o,
     input  logic        ready_i,
@@ -75,6 +76,7 @@ module qt_verifier
   cell_id_t id_q;
   cell_words_t words_q;
   logic [31:0] last_pn_q;
+  logic last_pn_parity_q;
 
   assign authentic = &tag_matches_q;
   assign live = live_i[id_q.number];
@@ -105,15 +107,16 @@ module qt_verifier
       next_pn_q <= id_i.pn - last_pn_q == 32'd1;
     end
     if (judge_q) words_q <= '0;
-    if (accept) last_pn_q <= id_q.pn;
-    if (rst_i) {judge_q, words_q} <= '0;
+    if (accept) {last_pn_q, last_pn_parity_q} <= {id_q.pn, ^id_q.pn};
+    upset_o <= ^{last_pn_q, last_pn_parity_q};
+    if (rst_i) {judge_q, words_q, last_pn_q, last_pn_parity_q} <= '0;
   end
 
   logic data_valid, summary_valid, in_cell_q, ends_cell;
   summary_t summary;
   cell_words_t words_left_q;
 
-  qt_commit_fifo #(.data_t(words_t), .Depth(Depth)) u_payloads (
+  qt_commit_fifo #(.data_t(words_t), .Depth(Depth), .Erases(1'b1)) u_payloads (
       .clk_i,
       .rst_i,
       .valid_i  (payload),

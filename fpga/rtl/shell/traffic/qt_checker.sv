@@ -1,4 +1,5 @@
 // Watches the frames that leave a port, and holds them to the generator's pattern and numbering.
+(* keep_hierarchy = "yes" *)
 module qt_checker
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
@@ -40,7 +41,7 @@ module qt_checker
         if (next_index_q == 11'd2) claimed_serial_q <= swap32(client_i.data[31:0]);
       end
     end
-    if (rst_i) {next_index_q, beat_q.valid} <= '0;
+    if (rst_i) {next_index_q, beat_q, claimed_serial_q} <= '0;
   end
 
   // Stage 2: compare it with that frame.
@@ -57,6 +58,7 @@ module qt_checker
           || index_q != last_byte_q[13:3] || beat_q.keep != last_keep(last_byte_q[2:0]));
       {first_q, last_q, beat_serial_q} <= {index_q == '0, beat_q.last, claimed_serial_q};
     end
+    if (rst_i) {difference_q, beat_serial_q} <= '0;
   end
 
   // Stage 3: sum up, and place it in the sequence.
@@ -85,7 +87,7 @@ module qt_checker
       if (!corrupt_q && !reordered) {counting_q, expected_q} <= {1'b1, serial_q + 1'b1};
     end
     if (!chosen) counting_q <= 1'b0;
-    if (rst_i) {ended_q, valid_o, counting_q} <= '0;
+    if (rst_i) {ended_q, valid_o, counting_q, serial_q, expected_q} <= '0;
   end
 
 endmodule

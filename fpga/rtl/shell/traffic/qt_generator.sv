@@ -1,5 +1,6 @@
 // Stands in for a port's client with numbered frames at 10G line rate. It takes the port over, and
 // gives it back, only between frames.
+(* keep_hierarchy = "yes" *)
 module qt_generator
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
@@ -30,7 +31,7 @@ module qt_generator
   qt_sync #(.Width(2)) u_sync (.clk_i, .level_i({chosen_i, run_i}), .level_o({chosen, run}));
 
   always_ff @(posedge clk_i) begin
-    client_o.valid <= 1'b0;
+    if (client_o.valid) client_o <= '0;
     if (client_i.valid) client_mid_frame_q <= !client_i.last;
     if (!client_i.valid && !client_mid_frame_q && !sending_q) owned_q <= chosen;
 

@@ -16,6 +16,7 @@ module qt_traffic
 
     input logic             tx_clk_i  [Ports],
     input logic             tx_rst_i  [Ports],
+    input logic             tx_halt_i [Ports],
     input client_beat_t     tx_i      [Ports],
     input logic [Ports-1:0] tx_ready_i,
 
@@ -59,7 +60,7 @@ module qt_traffic
 
     qt_checker u_checker (
         .clk_i         (tx_clk_i[port]),
-        .rst_i         (tx_rst_i[port]),
+        .rst_i         (tx_halt_i[port]),
         .port_i        (port_t'(port)),
         .chosen_i      (settings_i.ports[port]),
         .client_i      (tx_i[port]),

@@ -2,6 +2,7 @@
 //
 // A cell closes when it is full, when a change of key waits and a frame has ended, or when no
 // frame waits and the line is free. Without a key, frames are dropped here.
+(* keep_hierarchy = "yes" *)
 module qt_cell_planner
   import qt_line_pkg::*;
   import qt_shell_pkg::*;

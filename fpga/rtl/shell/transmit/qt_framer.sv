@@ -9,6 +9,7 @@ module qt_framer
 ) (
     input logic     clk_i,
     input logic     rst_i,
+    input logic     halt_i,  // also through rst_i
     input address_t destination_i,
     input address_t source_i,
 
@@ -47,7 +48,8 @@ module qt_framer
       words_q <= beat_i.kind == Payload ? 5'(beat_i.bytes >> 2) : 5'(TagWords);
       data_q <= beat_i.data;
     end
-    if (rst_i) {valid_q, in_cell_q} <= '0;
+    if (halt_i) {valid_q, in_cell_q} <= '0;
+    if (halt_i) data_q <= '0;
   end
 
   always_comb begin
@@ -56,13 +58,13 @@ module qt_framer
   end
 
   entry_t framed, entry;
-  logic framed_valid, framed_first, framed_aborted, ends, unused_ready;
+  logic framed_valid, framed_first, framed_aborted, ends, entry_valid, cut_q, unused_ready;
 
   assign ends = framed_valid && framed.last;
 
   qt_word_packer u_words (
       .clk_i,
-      .rst_i,
+      .rst_i  (halt_i),
       .valid_i(opens || valid_q),
       .first_i(!valid_q),
       .last_i (valid_q && trailer_q),
@@ -78,23 +80,29 @@ module qt_framer
       .meta_o (framed_aborted)
   );
 
-  qt_commit_fifo #(.data_t(entry_t), .Depth(Depth)) u_cells (
+  qt_commit_fifo #(.data_t(entry_t), .Depth(Depth), .Erases(1'b1)) u_cells (
       .clk_i,
-      .rst_i,
+      .rst_i    (halt_i),
       .valid_i  (framed_valid),
       .ready_o  (unused_ready),
       .data_i   (framed),
       .commit_i (ends),
       .discard_i(ends && framed_aborted),
-      .valid_o  (line_o.valid),
-      .ready_i  (line_ready_i),
+      .valid_o  (entry_valid),
+      .ready_i  (line_ready_i && !cut_q),
       .data_o   (entry),
       .level_o
   );
 
-  assign line_o.last  = entry.last;
-  assign line_o.error = 1'b0;
-  assign line_o.keep  = ~({64{1'b1}} << {entry.words, 2'b0});
+  // A halt ends the cell that is leaving with one more beat, and marks it bad.
+  always_ff @(posedge clk_i) begin
+    cut_q <= !rst_i && (halt_i || cut_q) && line_o.valid && !(line_o.last && line_ready_i);
+  end
+
+  assign line_o.valid = entry_valid || cut_q;
+  assign line_o.last  = entry.last || cut_q;
+  assign line_o.error = cut_q;
+  assign line_o.keep  = cut_q ? '1 : ~({64{1'b1}} << {entry.words, 2'b0});
   assign line_o.data  = entry.data;
 
   logic sent_q;
@@ -102,7 +110,7 @@ module qt_framer
 
   always_ff @(posedge clk_i) begin
     pause_o <= 32'(level_o) > Depth - BeatsInFlight;
-    sent_q  <= ends && !framed_aborted;
+    sent_q  <= ends && !framed_aborted && !halt_i;
     if (framed_valid) cell_words_q <= (framed_first ? '0 : cell_words_q) + 12'(framed.words);
   end
 

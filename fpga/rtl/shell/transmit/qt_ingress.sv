@@ -2,7 +2,8 @@
 //
 // The MAC cannot be stalled, so a frame that does not fit is dropped whole. Every frame, kept or
 // not, is reported as an arrival. A frame starts at word 1 of a fresh row, and the bytes after its
-// end are zeros up to the next word.
+// end are zeros up to the next word. While the port is closed, the buffer holds only zeros.
+(* keep_hierarchy = "yes" *)
 module qt_ingress
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
@@ -13,6 +14,7 @@ module qt_ingress
 
     input  logic     clk_i,
     input  logic     rst_i,
+    input  logic     closed_i,   // frames that were stored before must never be sent
     output logic     arrival_valid_o,
     input  logic     arrival_ready_i,
     output arrival_t arrival_o,
@@ -25,11 +27,15 @@ module qt_ingress
 
   localparam int unsigned RowBits = $clog2(IngressRows);
 
+  logic closed;
+
+  qt_sync u_closed (.clk_i(client_clk_i), .level_i(closed_i), .level_o(closed));
+
   // Gather beats into a row. The upper half of a row's eighth beat spills into the next row.
   words_t row_q;
   logic [31:0] spill_q;
   logic [10:0] beats_q;  // saturates above the longest frame, and keeps counting within a row
-  logic row_full_q, spills_q, ended_q, damaged_q;
+  logic row_full_q, spills_q, ended_q, damaged_q, erased_q;
   frame_bytes_t bytes_q;
 
   always_ff @(posedge client_clk_i) begin
@@ -59,7 +65,12 @@ module qt_ingress
         bytes_q <= {beats_q, 3'b0} + frame_bytes_t'($countones(client_i.keep));
       end
     end
-    if (client_rst_i) {beats_q, row_full_q, spills_q, ended_q} <= '0;
+    erased_q <= closed || (erased_q && !ended_q && (client_i.valid || beats_q != '0));
+    if (closed) begin
+      row_q   <= '0;
+      spill_q <= '0;
+    end
+    if (client_rst_i) {beats_q, row_full_q, spills_q, ended_q, erased_q} <= '0;
   end
 
   // Store rows, and settle each frame in the cycle of its possible spill.
@@ -85,7 +96,7 @@ module qt_ingress
     if (ended_q) begin
       ending_q.bytes <= bytes_q;
       if (32'(bytes_q) < MinFrameBytes || 32'(bytes_q) > MaxFrameBytes) ending_q.fate <= WrongSize;
-      else ending_q.fate <= damaged_q ? Damaged : Stored;
+      else ending_q.fate <= damaged_q ? Damaged : erased_q ? Erased : Stored;
     end
     if (wants_row) begin
       if (has_room_q) write_q <= write_q + 1'b1;
@@ -128,20 +139,23 @@ module qt_ingress
   logic fetched_q;
   logic [RowBits:0] arrived_rows_q;
 
-  qt_ram #(.data_t(words_t), .Depth(IngressRows)) u_ram (
+  qt_ram #(.data_t(words_t), .Depth(IngressRows), .Erases(1'b1)) u_ram (
       .write_clk_i(client_clk_i),
       .write_i    (wants_row && has_room_q),
       .write_row_i(write_q[RowBits-1:0]),
       .data_i     (row_q),
+      .erase_i    (closed),
       .read_clk_i (clk_i),
       .read_i,
       .read_row_i (read_row[RowBits-1:0]),
+      .clear_i    (closed_i),
       .data_o     (fetched)
   );
 
   always_ff @(posedge clk_i) begin
     fetched_q <= read_i;
-    if (fetched_q) row_o <= fetched;
+    if (closed_i) row_o <= '0;
+    else if (fetched_q) row_o <= fetched;
     if (arrival_valid_o && arrival_ready_i && arrival_o.fate == Stored) begin
       arrived_rows_q <= arrived_rows_q + $bits(level_o)'((arrival_o.bytes + 14'(4 + 63)) >> 6);
     end

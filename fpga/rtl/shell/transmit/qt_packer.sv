@@ -38,6 +38,7 @@ module qt_packer
       if (waiting_q.with_head) words_q[0] <= waiting_q.head;
     end
     if (rst_i) {waiting_q.valid, step_q.valid} <= '0;
+    if (rst_i) words_q <= '0;
   end
 
   entry_t packed_entry, entry;
@@ -64,7 +65,7 @@ module qt_packer
       .meta_o (packed_entry.id)
   );
 
-  qt_fifo #(.data_t(entry_t), .Depth(Depth)) u_fifo (
+  qt_fifo #(.data_t(entry_t), .Depth(Depth), .Erases(1'b1)) u_fifo (
       .clk_i,
       .rst_i,
       .valid_i(packed_valid),

@@ -6,6 +6,8 @@ module qt_transmit
 (
     input logic        clk_i,
     input logic        rst_i,
+    input logic        halt_i,    // resets all from the packer on, so frames are still counted
+    input logic        closed_i,
     input logic        tick_i,
     input address_t    destination_i,
     input address_t    source_i,
@@ -50,6 +52,7 @@ module qt_transmit
         .client_i       (client_i[port]),
         .clk_i,
         .rst_i,
+        .closed_i,
         .arrival_valid_o(arrival_valid[port]),
         .arrival_ready_i(arrival_ready[port]),
         .arrival_o      (arrivals[port]),
@@ -103,6 +106,7 @@ module qt_transmit
   );
 
   qt_packer u_packer (
+      .rst_i  (halt_i),
       .step_i (step),
       .rows_i (rows),
       .room_o (room),
@@ -112,6 +116,7 @@ module qt_transmit
   );
 
   qt_slot_router u_router (
+      .rst_i  (halt_i),
       .beat_i (clear),
       .ready_o(ready),
       .beat_o (encrypted),

@@ -92,6 +92,11 @@ impl Board {
             && self.client_in.iter().all(Receiver::is_empty)
     }
 
+    /// Whether the client ports may show a link.
+    pub fn carrier(&self) -> bool {
+        self.model.pins.client_carrier.get()
+    }
+
     /// The rows in use in each of [`BUFFERS`].
     pub fn levels(&self) -> [u16; 5] {
         self.model.pins.levels.get()
@@ -147,7 +152,8 @@ impl Board {
             };
             let (due, cell) = self.line_out.take(self.now, &beat);
             self.output.line_beats.push((due, beat));
-            self.output.cells.extend(cell);
+            let whole = cell.filter(|_| !pins.line_tx_error.get());
+            self.output.cells.extend(whole);
             self.quiet_cycles = 0;
         }
     }
@@ -174,7 +180,8 @@ impl Board {
                     last: pins.client_tx_last.at(port).get(),
                 };
                 let (_, frame) = mac.take(now, &beat);
-                self.output.frames.extend(frame.map(|frame| (port, frame)));
+                let whole = frame.filter(|_| !pins.client_tx_error.at(port).get());
+                self.output.frames.extend(whole.map(|frame| (port, frame)));
                 self.quiet_cycles = 0;
             }
         }
