@@ -16,8 +16,10 @@ module qt_cipher
   slot_rsp_t rsp;
   beat_t in, out, last_out_q;
   key_req_t last_key_q;
+  logic [1:0] number_q;
   logic open_q, gap_q, keyed_q;
   int cycles_q = 0;
+  logic [7:0] kept_q = '0;
   int stall_q, key_stall_q;
 
   qt_sound #(.Identity(Identity)) u_sound (.clk_i, .req_i(req), .rsp_o(rsp));
@@ -27,7 +29,7 @@ module qt_cipher
   assign out = rsp.stream[Receive].beat;
 
   always_ff @(posedge clk_i) begin
-    cycles_q <= cycles_q + 1;
+    if (fault inside {"resets_once", "restless"}) cycles_q <= cycles_q + 1;
     last_out_q <= out;
     last_key_q <= req_i.key;
     gap_q <= open_q && !in.valid;
@@ -36,9 +38,13 @@ module qt_cipher
     if (req_i.key.valid) {keyed_q, key_stall_q} <= {1'b1, fault == "key_stalls" ? 32'd2000 : 32'd150};
     if (in.valid && rsp_o.stream[Receive].ready) begin
       open_q <= in.kind != Trailer;
+      if (in.kind == Header) number_q <= req_i.stream[Receive].number;
       if (in.kind == Trailer && fault == "slow") stall_q <= 11;
     end
     if (req_i.key.valid && req_i.key.number == 3 && fault == "key_stalls") stall_q <= 100;
+    if (fault == "keeps_a_byte" && out.valid && out.kind == Payload && out.bytes == 16) begin
+      kept_q <= out.data[7:0];
+    end
     if (req_i.reset) {open_q, keyed_q, stall_q, key_stall_q, last_key_q.valid} <= '0;
   end
 
@@ -52,6 +58,8 @@ module qt_cipher
       "ignores_pause": req.stream[Receive].pause = 1'b0;
       "resets_once": req.reset &= cycles_q < 16;
       "two_numbers": {req.key.number[1], req.stream[0].number[1], req.stream[1].number[1]} = '0;
+      "minds_reloads":
+      req.key.key[0] ^= open_q && req_i.key.direction == Receive && req_i.key.number == number_q;
       "never_erases": req.key.valid &= req_i.key.key != '0;
       "reads_key_late": req.key.valid = last_key_q.valid;
       "loses_trailers": if (in.kind == Trailer) req.stream[Receive].beat.valid = 1'b0;
@@ -68,6 +76,7 @@ module qt_cipher
       "wrong_tag": if (out.kind == Trailer) rsp_o.stream[Receive].beat.data[127] ^= 1'b1;
       "no_idle_cycle": if (last_out_q.kind == Trailer) rsp_o.stream[Receive].beat = last_out_q;
       "combinational": rsp_o.stream[Receive].beat.data[511] ^= req_i.stream[Receive].pause;
+      "keeps_a_byte": if (!out.valid) rsp_o.stream[Receive].beat.data[7:0] = kept_q;
       "hangs": rsp_o.stream[Receive].beat.valid = 1'b0;
       "identity": rsp_o.identity = 32'd1;
       "key_always_ready": rsp_o.key_ready = 1'b1;

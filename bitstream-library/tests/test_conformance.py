@@ -67,6 +67,8 @@ def test_the_wrapper_alone_breaks_nothing(faulty):
         ("key_never_ready", "known_answers", "key_ready stayed low for over 2048"),
         ("reads_key_late", "known_answers", "of the payload is wrong"),
         ("never_erases", "erased_keys", "of the payload is wrong"),
+        ("minds_reloads", "refreshed_keys", "of the payload is wrong|the tag is"),
+        ("keeps_a_byte", "wipe", "still depend on erased keys or cells"),
         ("loses_trailers", "known_answers", "the beat after the payload is no Trailer"),
         ("hangs", "known_answers", "it had work, and no beat left for 16384 cycles"),
         ("key_stalls", "throughput", "loading a key held up other cells"),

@@ -4,6 +4,7 @@ Registers start with random values. QTRUNK_SEED sets the seed, and QTRUNK_WAVES=
 in the bench's folder under build/bench/.
 """
 
+import ctypes
 import fcntl
 import os
 import shutil
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import cocotb_tools.config
@@ -24,6 +26,9 @@ from qtrunk_fpga.paths import BUILD, ROOT
 from qtrunk_fpga.verilate import run_tool, tool_environment
 
 BENCHES = BUILD / "bench"
+STATE_SOURCES = [
+    Path(__file__).with_name(name) for name in ("qt_bench_state.sv", "bench_state.cpp")
+]
 
 _TOOL_VERSIONS = ROOT / "toolchain/conda.txt"
 
@@ -34,6 +39,11 @@ class BenchError(QtrunkError):
 
 def default_seed() -> int:
     return int(os.environ.get("QTRUNK_SEED", "1"))
+
+
+def snapshot(state: Any) -> bytes:
+    """All that the design holds now. `state` is its instance of qt_bench_state."""
+    return ctypes.string_at(int(state.address.value), int(state.bytes.value))
 
 
 def _compile(top: str, sources: Sequence[Path], work: Path, options: Sequence[str]) -> Path:

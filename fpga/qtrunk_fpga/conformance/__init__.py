@@ -77,7 +77,7 @@ def check(
         )
         bench.run(
             "qt_conformance",
-            [*module.sources, Path(__file__).with_name("qt_conformance.sv")],
+            [*module.sources, *bench.STATE_SOURCES, Path(__file__).with_name("qt_conformance.sv")],
             f"{__name__}.checks",
             parameters={"Identity": f"32'd{module.identity}"},
             only=only,

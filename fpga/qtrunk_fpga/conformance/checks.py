@@ -10,6 +10,7 @@ from typing import Any
 
 import cocotb
 
+from qtrunk_fpga.bench import snapshot
 from qtrunk_fpga.conformance import Job, Report, line_rate, slot
 from qtrunk_fpga.conformance.driver import SPARE_NUMBER, Driver
 from qtrunk_fpga.conformance.reference import Reference
@@ -146,6 +147,49 @@ async def erased_keys(top: Any) -> None:
     ]
     await bench.run(*([Cell(*pair) for pair in vectors] for _ in range(2)))
     await finish(bench)
+
+
+@cocotb.test
+async def refreshed_keys(top: Any) -> None:
+    """A key that is loaded again does not disturb its cells."""
+    bench = await start(top, "refreshed keys")
+    traffic = [bench.mixed(150, 6000, rekey=0.02) for _ in slot.DIRECTIONS]
+    await bench.run(*traffic, refresh=True)
+    await finish(bench)
+
+
+async def _wiped(top: Any, secrets: str) -> tuple[bytes, bytes]:
+    """The module's whole state after some traffic, and after the wipe. Only `secrets` varies."""
+    bench = await start(top, "wipe")
+    draw = Random(secrets).randbytes
+    traffic = []
+    for index in range(2 * slot.NUMBERS):
+        cipher = CIPHERS[index % len(CIPHERS)]
+        payload = draw(slot.MAX_PAYLOAD_BYTES - 100 * index)
+        vector = REFERENCE.encrypt(cipher.name, draw(cipher.key_bytes), bytes(16), b"", payload)
+        traffic += [(vector, index % slot.NUMBERS)] * 2  # enough to fill 128 KiB
+    await bench.run(*([Cell(*pair) for pair in traffic] for _ in slot.DIRECTIONS))
+    before = snapshot(top.state)
+
+    await bench.reset()
+    cipher = next(cipher for cipher in CIPHERS if cipher.variant == 0)
+    zeros = cipher.name, bytes(cipher.key_bytes), bytes(16), bytes(slot.BEAT_BYTES)
+    await bench.load(zeros[:2])
+    vector = REFERENCE.encrypt(*zeros, bytes(slot.BEAT_BYTES * slot.WIPE_CELL_BEATS))
+    await bench.run(*([Cell(vector, 0) for _ in range(slot.WIPE_CELLS)] for _ in slot.DIRECTIONS))
+    await bench.reset()
+    await bench.settle(int(top.tick_q.value) + 2)
+    return before, snapshot(top.state)
+
+
+@cocotb.test
+async def wipe(top: Any) -> None:
+    """After the shell's wipe, no bit of the module depends on an earlier key or payload."""
+    (used, wiped), (used_again, wiped_again) = await _wiped(top, "one"), await _wiped(top, "two")
+    if used == used_again:
+        raise RuntimeError("the bench does not see the module's state")
+    if traces := sum(one != two for one, two in zip(wiped, wiped_again, strict=True)):
+        raise Violation(f"{traces} bytes of its state still depend on erased keys or cells")
 
 
 @cocotb.test

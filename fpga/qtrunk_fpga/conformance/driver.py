@@ -32,8 +32,9 @@ class Driver:
         self.streams = [Stream(direction, self.random) for direction in range(2)]
         self.key_ready = False
         self._loading: tuple[Stream, int, Key] | None = None
+        self._ordered: list[tuple[Stream, int, Key]] = []
         self._key_cycles = 0
-        self._churn = False
+        self._churn = self._refresh = False
         self._searched_at: list[tuple[int, int]] = []
         self._now = 0
 
@@ -56,6 +57,8 @@ class Driver:
         return int(str(self._response.value), 2)
 
     def _next_key(self) -> tuple[Stream, int, Key] | None:
+        if self._ordered:
+            return self._ordered.pop(0)
         if self._churn:
             cipher = self.random.choice(list(self.ciphers.values()))
             key = cipher.name, self.random.randbytes(cipher.key_bytes)
@@ -67,14 +70,20 @@ class Driver:
                 if wanted := stream.wanted_key():
                     return stream, *wanted
             self._searched_at = state
+        if self._refresh:
+            stream, number = self.random.choice(self.streams), self.random.randrange(slot.NUMBERS)
+            if key_in_use := stream.keys[number]:
+                return stream, number, key_in_use
         return None
 
     def _key_request(self) -> int:
         if not self.key_ready or not (loading := self._next_key()):
             return self.random.getrandbits(slot.KEY_VALID)
         self._loading = stream, number, (cipher, key) = loading
-        stream.keys[number] = None
-        filler = self.random.randbytes if any(key) else bytes  # an erase is zeros throughout
+        if stream.keys[number] != (cipher, key):
+            stream.keys[number] = None
+        # An erase is zeros throughout, and a key that comes again is the same throughout.
+        filler = Random(key).randbytes if any(key) else bytes
         return (
             1 << slot.KEY_VALID
             | stream.direction << slot.KEY_DIRECTION
@@ -114,6 +123,12 @@ class Driver:
         self._now += 1
         self._observe(await self._clock_in(request))
 
+    async def load(self, key: Key) -> None:
+        """Puts one key under every number, both ways."""
+        self._ordered = [(s, number, key) for s in self.streams for number in range(slot.NUMBERS)]
+        while self._ordered or self._loading:
+            await self.cycle()
+
     async def run(
         self,
         transmit: Sequence[Cell],
@@ -122,22 +137,23 @@ class Driver:
         idle: float = 0,
         pauses: Callable[[], Iterator[bool]] = lambda: repeat(False),
         churn: bool = False,
+        refresh: bool = False,
         cycles: int | None = None,
     ) -> None:
         """Passes the cells, and loads each key as early as the rules allow.
 
-        `idle` is the chance of a gap before a beat, `churn` loads SPARE_NUMBER without rest, and
-        `cycles` stops the run short.
+        `idle` is the chance of a gap before a beat, `churn` loads SPARE_NUMBER without rest,
+        `refresh` does the same with the keys in use, and `cycles` stops the run short.
         """
         for stream, cells in zip(self.streams, (transmit, receive), strict=True):
             stream.start(cells, idle, pauses())
-        self._now, self._searched_at, self._churn = 0, [], churn
+        self._now, self._searched_at, self._churn, self._refresh = 0, [], churn, refresh
         a, b = self.streams
         while a.inside or a.waiting or b.inside or b.waiting:
             if self._now == cycles:
                 return
             await self.cycle()
-        self._churn = False
+        self._churn = self._refresh = False
         for stream in self.streams:
             stream.start([], 0, repeat(False))
         while self._loading:

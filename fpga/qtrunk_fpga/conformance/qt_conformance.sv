@@ -26,6 +26,8 @@ module qt_conformance
 
   assign response_o = {combinational_q, rsp};
 
+  qt_bench_state state ();
+
   qt_cipher #(.Identity(Identity)) u_cipher (.clk_i(clk), .req_i(req), .rsp_o(rsp));
 
 endmodule

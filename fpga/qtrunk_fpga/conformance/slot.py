@@ -15,6 +15,8 @@ IDLE_CYCLES = int(_LIMITS["IdleCycles"])
 PAUSE_BEATS = int(_LIMITS["PauseBeats"])
 CELL_INTERVAL_CYCLES = int(_LIMITS["CellIntervalCycles"])
 KEY_CYCLES = int(_LIMITS["KeyCycles"])
+WIPE_CELLS = int(_LIMITS["WipeCells"])
+WIPE_CELL_BEATS = int(_LIMITS["WipeCellBeats"])
 HANG_CYCLES = int(_LIMITS["HangCycles"])
 
 DIRECTIONS = ("transmit", "receive")

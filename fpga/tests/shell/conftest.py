@@ -13,7 +13,7 @@ from qtrunk_fpga import bench, shell, verilate
 
 HERE = Path(__file__).parent
 PARTS = {
-    "qt_shell_bench": ["qt_partition.sv", "partition.cpp"],
+    "qt_shell_bench": ["upsets.vlt", "qt_partition.sv", "partition.cpp", *bench.STATE_SOURCES],
     "qt_blocks_bench": [
         *("visible.vlt", "qt_module_pace.sv"),
         *(f"qt_{part}_rigs.sv" for part in ("cell", "transmit", "receive")),

@@ -3,7 +3,10 @@
 import pytest
 
 TOP = "qt_shell_bench"
-CHECKS = ["line", "records", "engines", "clients", "keys", "slots", "hangs", "commands", "traffic"]
+CHECKS = [
+    *("line", "records", "engines", "clients", "keys", "slots", "hangs", "commands", "traffic"),
+    *("erasure", "upsets"),
+]
 
 
 def test_lint(top):

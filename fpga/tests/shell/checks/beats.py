@@ -31,7 +31,7 @@ class Layout:
         return SimpleNamespace(**values)
 
 
-ARRIVAL = Layout(fate=2, bytes=14)
+ARRIVAL = Layout(fate=3, bytes=14)
 STORED, OVERFLOWED, WRONG_SIZE, DAMAGED = range(4)
 SLOT = Layout(number=2, pn=32, kind=2, bytes=7, data=512)  # number and PN only after a slot
 LINE = Layout(malformed=1, words=5, data=512)

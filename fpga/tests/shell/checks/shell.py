@@ -59,6 +59,7 @@ class Partition:
         self._slot, self._clock = slot, dut.clk
         self.handle.model.value = 0
         self.handle.deaf_to_keys.value = 0
+        self.handle.garbles_keys.value = 0
         self.stall()
         self.mute()
 
@@ -93,7 +94,7 @@ class Shell:
         return self
 
     def __init__(self, dut):
-        self.dut = dut
+        self.dut, self.protection = dut, dut.u_shell.u_protection
         for signal in (dut.tick, dut.listen, dut.config_done, dut.config_error):
             signal.value = 0
         dut.rst.value = 1
@@ -122,11 +123,15 @@ class Shell:
         for partition in self.slots:
             cocotb.start_soon(partition.watch_keys())
 
-    async def reset(self):
+    async def reset(self, configures=True):
+        """With `configures`, the shell starts as a newly configured one, with nothing to erase."""
         self.dut.rst.value = 1
         for source in (self.line_in, *self.clients_in):
             source.abort()
-        await self.cycles(34)
+        await self.cycles(2)
+        if configures:
+            self.protection.u_guard.dirty_q.value = 0
+        await self.cycles(32)
         if self.registers is None:
             self._attach()
         for sink in (self.line_out, *self.clients_out):
@@ -222,6 +227,18 @@ class Shell:
     async def erase(self, direction, number):
         assert await self.key_command("erase", direction, number)
         await self.until_free(direction, number)
+
+    async def erased(self):
+        """Waits until an erasure is over, and returns whether an upset still blocks the shell."""
+        while (protection := await self.registers.read("protection")).erasing:
+            await self.cycles(500)
+        return bool(protection.upset)
+
+    async def scrub(self):
+        """Brings the next scrub forward, and waits until it is over."""
+        timer = self.protection.u_guard.scrub_timer_q
+        timer.value = 2 ** len(timer) - 2
+        await self.settle()
 
     # Traffic
 

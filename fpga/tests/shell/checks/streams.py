@@ -110,12 +110,20 @@ class MacSource(Source):
 
 
 class MacSink(Sink):
-    """A MAC's transmit side. A client's must see zeros past a frame's end, not others' data."""
+    """A MAC's transmit side. A client's must see zeros past a frame's end, not others' data.
+
+    `cut` counts the frames that ended with an error, which a MAC spoils.
+    """
+
+    cut = 0
 
     def take(self):
         lanes = (self.width - 1) // 9
         frames = []
         for beats in super().take():
+            if beats[-1] >> 9 * lanes:
+                self.cut += 1
+                continue
             sizes = [(beat >> 8 * lanes).bit_length() for beat in beats]
             assert [beat >> 8 * lanes for beat in beats] == [(1 << size) - 1 for size in sizes]
             assert set(sizes[:-1]) <= {lanes} and 0 < sizes[-1] <= lanes

@@ -18,6 +18,7 @@ module qt_partition
   longint clock_function  /*verilator public_flat_rw*/ = 0;
   longint model  /*verilator public_flat_rw*/ = 0;
   logic       deaf_to_keys  /*verilator public_flat_rw*/;
+  logic       garbles_keys  /*verilator public_flat_rw*/;
   logic [1:0] stalled  /*verilator public_flat_rw*/;  // by direction: takes no beat
   logic [1:0] mute  /*verilator public_flat_rw*/;  // by direction: returns no beat
 
@@ -33,6 +34,19 @@ module qt_partition
   assign key_variant = req_i.key.variant;
   assign key = req_i.key.key;
 
+  // Payload beats of zeros since the last key, by direction.
+  int unsigned zero_beats[2]  /*verilator public_flat_rd*/;
+
+  always_ff @(posedge clk_i) begin
+    for (int way = 0; way < 2; way++) begin
+      if (req_i.key.valid) zero_beats[way] <= 0;
+      else if (req_i.stream[way].beat.valid && rsp_o.stream[way].ready && !req_i.reset
+          && req_i.stream[way].beat.kind == Payload && req_i.stream[way].beat.data == '0) begin
+        zero_beats[way] <= zero_beats[way] + 1;
+      end
+    end
+  end
+
   slot_rsp_t response_q, noise_q;
   logic deaf_q;
   logic [1:0] stalled_q;
@@ -41,6 +55,7 @@ module qt_partition
     slot_req_t request;
     slot_rsp_t response;
     request = req_i;
+    request.key.key[0] ^= garbles_keys;
     if (deaf_q) request.key.valid = 1'b0;
     for (int way = 0; way < 2; way++) if (stalled_q[way]) request.stream[way].beat.valid = 1'b0;
     response = '0;

@@ -60,7 +60,7 @@ module qt_verifier_rig
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
 ;
-  logic clk, rst, pause;
+  logic clk, rst, pause, unused_upset;
   logic [9:0] level;
   key_use_t released, receiving_q;
   clear_beat_t clear;
@@ -77,7 +77,7 @@ module qt_verifier_rig
       .tag_valid_i(tags.tvalid), .malformed_i(tags.tdata[128]), .tag_i(tags.tdata[127:0]),
       .beat_i({in.tvalid && in.tready, in.tdata[$bits(beat_t)-2:0]}),
       .id_i(in.tdata[$bits(beat_t)-1+:$bits(cell_id_t)]), .pause_o(pause),
-      .live_i(4'b0111), .receiving_i(receiving_q), .release_o(released),
+      .live_i(4'b0111), .receiving_i(receiving_q), .release_o(released), .upset_o(unused_upset),
       .accepted_o(verdicts.tdata[4]), .malformed_o(verdicts.tdata[3]),
       .bad_tag_o(verdicts.tdata[2]), .no_key_o(verdicts.tdata[1]), .replayed_o(verdicts.tdata[0]),
       .valid_o(out.tvalid), .ready_i(out.tready), .beat_o(clear), .level_o(level)
@@ -137,7 +137,7 @@ module qt_egress_rig
       .clk_i(clk), .rst_i(rst), .valid_i(beat.valid), .first_i(beat.first), .last_i(beat.last),
       .last_bytes_i(beat.bytes[5:0]), .data_i(beat.data),
       .stored_o(stored), .overflowed_o(overflowed), .level_o(level),
-      .client_clk_i(far_clk), .client_rst_i(rst),
+      .client_clk_i(far_clk), .client_rst_i(rst), .client_halt_i(rst),
       .client_o({client.tvalid, client.tlast, client.tdata}), .client_ready_i(client.tready)
   );
 

@@ -23,6 +23,8 @@ module qt_shell_bench
     output logic [31:0] config_data,
     input  logic        config_done, config_error,
 
+    output logic carrier,
+
     input  logic listen,  // starts the wait for `quiet` anew
     output logic quiet    // nothing has moved for longer than any wait inside the shell
 );
@@ -87,6 +89,7 @@ module qt_shell_bench
       .client_tx_clk_i(tx_clk),
       .client_tx_o(tx),
       .client_tx_ready_i(tx_ready),
+      .client_carrier_o(carrier),
       .line_rx_i({line_in.tvalid, line_in.tlast, line_in.tdata}),
       .line_tx_o({line_out.tvalid, line_out.tlast, line_out.tdata}),
       .line_tx_ready_i(line_out.tready),
@@ -98,6 +101,8 @@ module qt_shell_bench
       .generating_o(generating),
       .levels_o(levels)
   );
+
+  qt_bench_state state ();
 
   assign line_in.tready = 1'b1;
 

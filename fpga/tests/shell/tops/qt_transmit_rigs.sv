@@ -21,7 +21,7 @@ module qt_ingress_rig
   qt_ingress u_ingress (
       .client_clk_i(far_clk), .client_rst_i(rst),
       .client_i({client.tvalid, client.tlast, client.tdata}),
-      .clk_i(clk), .rst_i(rst),
+      .clk_i(clk), .rst_i(rst), .closed_i(1'b0),
       .arrival_valid_o(arrivals.tvalid), .arrival_ready_i(arrivals.tready),
       .arrival_o(arrivals.tdata), .read_i(read), .advance_i(advance),
       .row_o(rows.tdata), .level_o(level)
@@ -143,7 +143,7 @@ module qt_framer_rig
   qt_module_pace u_pace (clk, rst, pause, in.tvalid, in.tlast, in.tready);
 
   qt_framer u_framer (
-      .clk_i(clk), .rst_i(rst), .destination_i(destination), .source_i(source),
+      .clk_i(clk), .rst_i(rst), .halt_i(rst), .destination_i(destination), .source_i(source),
       .beat_i({in.tvalid && in.tready, in.tdata[$bits(beat_t)-2:0]}),
       .id_i(in.tdata[$bits(beat_t)-1+:$bits(cell_id_t)]), .pause_o(pause),
       .line_o({line.tvalid, line.tlast, line.tdata}), .line_ready_i(line.tready),
