@@ -69,7 +69,7 @@ def _built(folders: Sequence[Path]) -> list[Path]:
     return modules
 
 
-def _passphrase(confirm: bool = False) -> str:
+def ask_passphrase(confirm: bool = False) -> str:
     return os.environ.get(PASSPHRASE_VARIABLE) or str(
         click.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True)
     )
@@ -156,7 +156,7 @@ def keygen(key: Path, encrypt: bool) -> None:
     public = key.with_suffix(".pub")
     if public == key:
         raise QtrunkError(f"{key} would be the public key: give the private key another name")
-    made = signing.new_key(key, public, _passphrase(confirm=True) if encrypt else "")
+    made = signing.new_key(key, public, ask_passphrase(confirm=True) if encrypt else "")
     signer = signing.fingerprint(signing.signer_of(made.public_key()))
     click.echo(f"Signer {signer}: keep {key} secret, and name {public} in each agent's [library].")
 
@@ -177,7 +177,7 @@ def sign(
     from qtrunk.library.manifest import MAX_SIGNATURE_BYTES, SIGNATURE_FILE
 
     if key and not (signature or signer):
-        seal = partial(signing.sign, key=signing.load_key(key, _passphrase))
+        seal = partial(signing.sign, key=signing.load_key(key, ask_passphrase))
     elif signature and signer and not key:
         der = read_bounded(signature, MAX_SIGNATURE_BYTES)
         seal = partial(signing.attach, signer=signing.load_signers(signer)[0], signature=der)

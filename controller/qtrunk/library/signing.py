@@ -10,6 +10,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from qtrunk.library.bundle import Bundle, read_bounded
@@ -55,15 +56,18 @@ def new_key(
     return key
 
 
-def load_key(path: Path, passphrase: Callable[[], str] = str) -> ec.EllipticCurvePrivateKey:
-    """Reads a private key in PEM. `passphrase` is called only for an encrypted one."""
-    pem = read_bounded(path, MAX_KEY_FILE_BYTES)
+def parse_key(pem: bytes, source: object, passphrase: Callable[[], str]) -> PrivateKeyTypes:
+    """A private key of any kind. `passphrase` is called only for an encrypted one."""
     encrypted = b"ENCRYPTED" in pem
     try:
-        key = serialization.load_pem_private_key(pem, passphrase().encode() if encrypted else None)
+        return serialization.load_pem_private_key(pem, passphrase().encode() if encrypted else None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         reason = "the passphrase is wrong" if encrypted else "not a private key in PEM"
-        raise LibraryError(f"{path}: {reason}") from None
+        raise LibraryError(f"{source}: {reason}") from None
+
+
+def load_key(path: Path, passphrase: Callable[[], str] = str) -> ec.EllipticCurvePrivateKey:
+    key = parse_key(read_bounded(path, MAX_KEY_FILE_BYTES), path, passphrase)
     if not isinstance(key, ec.EllipticCurvePrivateKey) or not isinstance(key.curve, ec.SECP256R1):
         raise LibraryError(f"{path}: a signer's key must be ECDSA P-256")
     return key
