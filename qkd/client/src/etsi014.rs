@@ -15,6 +15,8 @@ use crate::{Error, Key, KeyId, MAX_BATCH, Method, Result};
 const BASE: &str = "/api/v1/keys";
 const NOT_FOUND: &str = "one or more keys specified are not found on KME";
 const EXCERPT_CHARS: usize = 160;
+/// Longer than a UUID, and shorter than any usable key in base64 or hexadecimal.
+const KEY_LIKE_CHARS: usize = 40;
 const RESERVED: &AsciiSet = &(NON_ALPHANUMERIC.remove(b'-').remove(b'.'))
     .remove(b'_')
     .remove(b'~');
@@ -139,7 +141,7 @@ impl Binding for Etsi014 {
             500.. => Cause::Broken,
             _ => Cause::Denied,
         };
-        let message = match excerpt(text).as_str() {
+        let message = match excerpt(&without_keys(text)).as_str() {
             "" => format!("the KME answered {}", reply.status),
             text => format!("the KME answered {}: {text}", reply.status),
         };
@@ -165,6 +167,18 @@ fn decode(mut entry: Entry) -> Result<Key> {
         .decode_vec(entry.key.trim_end().trim_end_matches('='), &mut bytes)
         .map_err(|_| Error::faulty(format!("the KME's key {id} is not base64")))?;
     Ok(Key { id, bytes })
+}
+
+/// A KME's error may quote a key, and ours goes to logs and APIs.
+fn without_keys(text: &str) -> String {
+    let in_key = |c: char| c.is_ascii_alphanumeric() || "+/\\_-".contains(c);
+    let pieces = text.split_inclusive(|c| !in_key(c));
+    pieces
+        .flat_map(|piece| match piece.trim_end_matches(|c| !in_key(c)).len() {
+            length @ KEY_LIKE_CHARS.. => ["[left out]", &piece[length..]],
+            _ => [piece, ""],
+        })
+        .collect()
 }
 
 /// The start of a foreign text, on one line.

@@ -127,6 +127,8 @@ async fn bad_replies_give_no_key_and_leak_none() {
         (200, container(&["twice", "twice"]).1, "repeated the key ID"),
         (200, " ".repeat(2 << 20), "limit"),
         (500, entry("a", &secret), "500"),
+        (500, entry("a", &secret).replace('}', ""), "[left out]"),
+        (500, json!({"message": secret}).to_string(), "[left out]"),
         (302, String::new(), "302"),
     ];
     let replies = cases.iter().map(|case| (case.0, case.1.clone())).collect();
