@@ -1,0 +1,1 @@
+"""CCSDS Space Data Link Security, and the AEAD coprocessor inside it."""
