@@ -22,6 +22,9 @@ from qtrunk_lab.testing import wait_for
 from qtrunk_qkd.etsi015 import LINKS
 
 _DAY_S = 86_400
+# The first stay within the dates of all certificates, and the second leave them.
+_STEPS_S = (-1800, -2, 2, 3 * 3600, 30 * _DAY_S)
+_LEAPS_S = (-4000 * _DAY_S, 4000 * _DAY_S)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ def _of_paths(rig: Rig, random: Random) -> Iterator[Fault]:
         yield fault("delay", strike=partial(_delay, path, random), longest_s=2)
         if isinstance(path, Route):
             yield fault("reset", strike=partial(_reset, path), longest_s=0.3)
+    yield Fault("sever", "peer channel", partial(_sever, rig), 1.5, 5)
     for kind, meddler, loses_frames in (
         ("damage", partial(meddling.damage, random), True),
         ("reorder", partial(meddling.reorder, random), True),
@@ -92,10 +96,9 @@ def _of_hosts(rig: Rig, random: Random) -> Iterator[Fault]:
     for name in DISKS:
         yield Fault("fill", f"disk of {name}", partial(_fill_disk, rig, name), 2, takes="disk")
     for name in CLOCKS:
-        # Certificates are valid from an hour before they were made, for over a year.
-        near = partial(_step_clock, rig, name, random, (-1800, -2, 2, 3 * 3600, 30 * _DAY_S))
+        near = partial(_step_clock, rig, name, random, _STEPS_S)
         yield Fault("step", f"clock of {name}", near, 1, takes="clock")
-        far = partial(_step_clock, rig, name, random, (-4000 * _DAY_S, 4000 * _DAY_S))
+        far = partial(_step_clock, rig, name, random, _LEAPS_S)
         yield Fault("leap", f"clock of {name}", far, 0.5)
     for node in PEERS:
         for purpose in ("peer", "KME"):
@@ -120,7 +123,15 @@ def _freeze(rig: Rig, name: str) -> Iterator[None]:
 
 @contextmanager
 def _vanish(rig: Rig, name: str) -> Iterator[None]:
-    with meddle(rig.wire.channel, lambda: lambda *_: []), _end(rig, name, signal.SIGKILL):
+    with meddle(rig.wire.channel, lambda: meddling.lose), _end(rig, name, signal.SIGKILL):
+        yield
+
+
+@contextmanager
+def _sever(rig: Rig) -> Iterator[None]:
+    """A cut that lasts at least until both ends have found it out."""
+    with meddle(rig.wire.channel, lambda: meddling.lose):
+        wait_for(lambda: all("timed out" in rig.link_at(node).reason for node in PEERS))
         yield
 
 
@@ -173,6 +184,8 @@ def _end_on_full_disk(rig: Rig, name: str, disk: str) -> Iterator[None]:
 @contextmanager
 def _step_clock(rig: Rig, name: str, random: Random, steps_s: tuple[int, ...]) -> Iterator[None]:
     rig.set_clock(name, random.choice(steps_s))
+    if name in PEERS and steps_s == _LEAPS_S:
+        _await_refusal(rig, rig.wire.channel, "certificate")
     routes = (rig.wire.channel, *rig.wire.kme.values())
     for route in routes:
         route.resets = 1  # only a new connection looks at the date
@@ -227,11 +240,21 @@ def _expire(rig: Rig, node: str, purpose: str) -> Iterator[None]:
         taken = agent is not None and any(c.expires_unix_s == end for c in agent.certificates)
         life_s *= 2
 
-    (rig.wire.channel if is_peer else rig.wire.kme[node]).resets = 1
-    state = pb.LINK_STATE_DOWN if is_peer else pb.LINK_STATE_STARVED
-    wait_for(
-        partial(rig.link_at, "alice"),
-        lambda link: link.state == state and ("certificate" in link.reason or not is_peer),
-    )
+    if is_peer:
+        _await_refusal(rig, rig.wire.channel, "certificate")
+    else:
+        _await_refusal(rig, rig.wire.kme[node], "key manager")
     yield
     issue()
+
+
+def _await_refusal(rig: Rig, route: Route, words: str) -> None:
+    """Resets a connection until the link's reason shows that no new one can be made."""
+
+    def reason() -> str:
+        link = rig.link_at("alice")
+        route.resets = int(link.state == pb.LINK_STATE_SECURED)
+        return link.reason
+
+    wait_for(reason, lambda reason: words in reason)
+    route.resets = 0

@@ -6,6 +6,7 @@ from functools import partial
 from random import Random
 
 from qtrunk_faults.catalogue import Fault, meddle
+from qtrunk_faults.meddling import lose
 from qtrunk_faults.rig import LINK, Rig, running_rig
 from qtrunk_faults.trial import Outcome, Trials
 from qtrunk_faults.wire import Meddler
@@ -23,7 +24,7 @@ def break_promises() -> Iterator[tuple[str, Outcome]]:
 
         rig.api.patch(LINK, {"rekey_interval_s": 0})
         yield "nothing", run(nullcontext)
-        yield "a cut line", run(partial(_meddle_for_a_while, rig, lambda *_: []))
+        yield "a cut line", run(partial(_meddle_for_a_while, rig, lose))
         for cipher in ("aes-256-gcm", "xor", "plain"):
             rig.api.patch(LINK, {"cipher": cipher})
             yield f"{cipher}, altered", run(partial(_meddle_for_a_while, rig, _alter), lossy=True)

@@ -6,6 +6,10 @@ from random import Random
 from qtrunk_faults.wire import Meddler
 
 
+def lose(_direction: int, _packet: bytes) -> list[bytes]:
+    return []
+
+
 def cut(random: Random) -> Meddler:
     """Both ways, or only one."""
     lost = random.choice([(0, 1), (0, 1), (0,), (1,)])

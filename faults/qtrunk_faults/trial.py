@@ -113,7 +113,7 @@ class Trials:
                 for fault in faults:
                     struck.enter_context(fault.strike())
                 time.sleep(outcome.lasted_s)
-        except QtrunkError as error:  # such as a part that does not start again
+        except (QtrunkError, AssertionError) as error:  # a part did not start, or did not react
             outcome.findings.append(Finding(Breach.NO_RECOVERY, str(error)))
         else:
             self._judge_return(outcome, time.monotonic(), answer.done)
