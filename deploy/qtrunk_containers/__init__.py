@@ -1,0 +1,1 @@
+"""The lab in containers: what docker-compose.yml runs."""
