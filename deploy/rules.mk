@@ -1,4 +1,4 @@
-.PHONY: opendaylight dashboards bench-lab
+.PHONY: opendaylight dashboards promtool bench-lab
 
 -include deploy/containers/rules.mk
 
@@ -16,6 +16,15 @@ build/opendaylight/qtrunk.jar: .tools/java/stamp $(shell find deploy/opendayligh
 
 dashboards: tools
 	python deploy/grafana/dashboards.py build/dashboards
+
+test: promtool
+
+# conda-forge's Prometheus lacks it. Debian's package is only unpacked, as it would start a service.
+promtool: tools
+	@command -v promtool >/dev/null || { mkdir -p .tools/promtool && cd .tools/promtool \
+		&& { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } \
+		&& dpkg-deb --extract *.deb . && mv usr/bin/promtool ../bin/ && rm -r ../promtool; } \
+		|| echo "setup: found no promtool; the tests of metrics and alerts need it on the path"
 
 bench: bench-lab
 

@@ -1,8 +1,8 @@
 import click
 
-from qtrunk_lab.bench import changes, faces, fleet, start
+from qtrunk_lab.bench import changes, faces, fleet, flood, start
 
-BENCHMARKS = {"start": start, "changes": changes, "faces": faces, "fleet": fleet}
+BENCHMARKS = {"start": start, "changes": changes, "faces": faces, "fleet": fleet, "flood": flood}
 
 
 @click.command()

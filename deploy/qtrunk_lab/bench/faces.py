@@ -20,7 +20,8 @@ from qtrunk.pki import Credentials
 from qtrunk.validation import split_address
 from qtrunk_lab.bench.measure import report, temporary_lab, timed
 from qtrunk_lab.lab import Lab
-from qtrunk_lab.options import FIRST_LINK, Options
+from qtrunk_lab.opendaylight.restconf import mounted
+from qtrunk_lab.options import FIRST_LINK, MOUNT, Options
 
 ROUNDS = 500
 VARIANTS = ("aes-128-gcm", "aes-256-gcm")
@@ -34,26 +35,49 @@ class _Face(Protocol):
     def rotate(self) -> None: ...
 
 
-class _Rest:
-    def __init__(self, lab: Lab, stack: ExitStack) -> None:
+class _Http:
+    def __init__(self, lab: Lab, stack: ExitStack, address: str) -> None:
         context = ssl.create_default_context(cafile=lab.description["ca"])
-        connection = http.client.HTTPSConnection(lab.plan.faces["rest"], context=context)
+        connection = http.client.HTTPSConnection(address, context=context)
         self._connection = stack.enter_context(closing(connection))
-        self._headers = {"Authorization": f"Bearer {lab.description['token']}"}
+        token = f"Bearer {lab.description['token']}"
+        self._headers = {"Authorization": token, "Content-Type": "application/json"}
 
-    def _call(self, method: str, action: str = "", body: str | None = None) -> None:
-        self._connection.request(method, f"/v1/links/{FIRST_LINK}{action}", body, self._headers)
+    def _request(self, method: str, path: str, body: object = None) -> None:
+        content = None if body is None else json.dumps(body).encode()
+        self._connection.request(method, path, content, self._headers)
         reply = self._connection.getresponse().read()
         assert b'"secured"' in reply, reply
 
+
+class _Rest(_Http):
+    _LINK = f"/v1/links/{FIRST_LINK}"
+
     def read(self) -> None:
-        self._call("GET")
+        self._request("GET", self._LINK)
 
     def change(self, cipher: str) -> None:
-        self._call("PATCH", body=json.dumps({"cipher": cipher}))
+        self._request("PATCH", self._LINK, {"cipher": cipher})
 
     def rotate(self) -> None:
-        self._call("POST", "/rotate")
+        self._request("POST", f"{self._LINK}/rotate")
+
+
+class _Restconf(_Http):
+    """Through OpenDaylight, and from there over NETCONF."""
+
+    def _call(self, operation: str, **inputs: str) -> None:
+        path = f"/restconf/operations/{mounted(MOUNT)}:{operation}"
+        self._request("POST", path, {"input": {"link": FIRST_LINK, **inputs}})
+
+    def read(self) -> None:
+        self._request("GET", f"/restconf/data/{mounted(MOUNT)}:links/link={FIRST_LINK}")
+
+    def change(self, cipher: str) -> None:
+        self._call("change-cipher", cipher=cipher)
+
+    def rotate(self) -> None:
+        self._call("rotate")
 
 
 class _Grpc:
@@ -125,11 +149,13 @@ def _row(name: str, face: _Face) -> list[str | float]:
 
 
 def run() -> None:
-    with temporary_lab(Options(engine="cpu", key_rate=1e7)) as lab, ExitStack() as stack:
+    options = Options(engine="cpu", key_rate=1e7, opendaylight=True)
+    with temporary_lab(options) as lab, ExitStack() as stack:
         rows = [
-            _row("REST", _Rest(lab, stack)),
+            _row("REST", _Rest(lab, stack, lab.plan.faces["rest"])),
             _row("gRPC", _Grpc(lab, stack)),
             _row("NETCONF", _Netconf(lab, stack)),
+            _row("RESTCONF", _Restconf(lab, stack, lab.plan.restconf)),
         ]
     report(
         f"Until both ends send with it, cpu engine, under traffic: measured ms, median of {ROUNDS}",

@@ -18,7 +18,7 @@ from qtrunk_lab.options import ENGINES
 STARTS = 3
 SETTLE_S = 2
 WATCH_S = 15
-_KINDS = ("board", "agent", "emulator", "controller", "lab")
+_KINDS = ("board", "agent", "emulator", "controller", "prometheus", "lab")
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Controller(Section):
 class Config(Section):
     format: Literal[1]
     state_dir: Location
-    listen: Address = "127.0.0.1:8443"
+    listen: Address = "127.0.0.1:8181"
     tls: Identity
     controller: Annotated[tuple[Controller, ...], Field(max_length=MAX_CONTROLLERS)] = ()
 
