@@ -3,7 +3,7 @@ module qt_ecdsa
   import qt_companion_pkg::*;
   import qt_ecdsa_pkg::*;
   import qt_ecdsa_program_pkg::*;
-  import qt_ecdsa_regs_pkg::*;
+  import qt_ecdsa_regs_pkg::qt_ecdsa_regs__in_t, qt_ecdsa_regs_pkg::qt_ecdsa_regs__out_t;
   import qt_ecdsa_regs_codes_pkg::*;
 (
     input logic clk_i,

@@ -7,7 +7,7 @@ module qt_xts
   import qt_companion_pkg::*;
   import qt_sata_pkg::*;
   import qt_xts_pkg::*;
-  import qt_xts_regs_pkg::*;
+  import qt_xts_regs_pkg::qt_xts_regs__in_t, qt_xts_regs_pkg::qt_xts_regs__out_t;
   import qt_xts_regs_codes_pkg::*;
 (
     input logic clk_i,
