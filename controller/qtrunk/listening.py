@@ -19,7 +19,7 @@ STRANGER_SILENCE_S = 30.0
 _SHUTDOWN_S = 5.0
 
 
-class _Room:
+class Room:
     def __init__(self, places: int) -> None:
         self._places = places
         self._by_holder: dict[str, dict[Connection, None]] = {}  # the quietest first
@@ -47,6 +47,11 @@ class _Room:
         return [connection for held in self._by_holder.values() for connection in held]
 
 
+def new_rooms() -> tuple[Room, Room]:
+    """One for strangers and one for members. Several listeners may share them."""
+    return Room(MAX_STRANGERS), Room(MAX_MEMBERS)
+
+
 class Connection(asyncio.Protocol):
     """One client, from its accept on. After the handshake, all goes on to the real protocol."""
 
@@ -57,7 +62,7 @@ class Connection(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._protocol = asyncio.Protocol()
         self._silence: asyncio.TimerHandle | None = None
-        self._room: _Room | None = listener.strangers
+        self._room: Room | None = listener.strangers
         self._holder = host
         listener.strangers.enter(host, self)
         self._handshake = asyncio.create_task(self._shake_hands(client))
@@ -146,12 +151,14 @@ class Listener:
     """`tls` is asked for each connection, so that a renewed certificate serves at once."""
 
     def __init__(
-        self, tls: Callable[[], ssl.SSLContext], protocol: Callable[[Connection], asyncio.Protocol]
+        self,
+        tls: Callable[[], ssl.SSLContext],
+        protocol: Callable[[Connection], asyncio.Protocol],
+        rooms: tuple[Room, Room] | None = None,
     ) -> None:
         self.tls = tls
         self.protocol = protocol
-        self.strangers = _Room(MAX_STRANGERS)
-        self.members = _Room(MAX_MEMBERS)
+        self.strangers, self.members = rooms or new_rooms()
 
     async def serve(self, listening: socket.socket) -> None:
         """Takes connections until it is cancelled. Those that it has taken go on."""

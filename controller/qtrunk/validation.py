@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
-_ADDRESS = r"^([A-Za-z0-9][A-Za-z0-9._-]{0,252}|\[[0-9A-Fa-f:.]{2,45}\]):([0-9]{1,5})$"
+_PORT = "[0-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]"
+_ADDRESS = r"^([A-Za-z0-9][A-Za-z0-9._-]{0,252}|\[[0-9A-Fa-f:.]{2,45}\]):" + f"({_PORT})$"
 _SHOWN_COMPLAINTS = 5
 
 
@@ -22,7 +23,7 @@ def check_name(text: str) -> str:
 
 def split_address(text: str) -> tuple[str, int]:
     match = re.fullmatch(_ADDRESS, text)
-    if match is None or int(match[2]) > 65535:
+    if match is None:
         raise ValueError("must be HOST:PORT, with an IPv6 address in brackets")
     return match[1].strip("[]"), int(match[2])
 

@@ -1,34 +1,171 @@
-"""Decides whether a change may begin."""
+"""What the controller writes to its audit log, and whether a change may begin.
 
-import shutil
+A change has two entries: `request` before anything is done, then `change` or `refusal`. So a
+controller that is killed in between has still said who asked for what.
+"""
+
+import asyncio
+import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from qtrunk.control.problems import StorageFailed
-from qtrunk.control.tokens import Caller
+from qtrunk.audit import AuditLog
+from qtrunk.control import problems
+from qtrunk.control.events import Events
+from qtrunk.control.model import Event
+from qtrunk.control.problems import Problem, StorageFailed
+from qtrunk.control.request import Request
+from qtrunk.control.reserve import Reserve
+from qtrunk.control.tokens import Caller, Tokens
+from qtrunk.validation import printable
 
-# What is under way when the disk fills, and the alarms that follow, must still find room.
-RESERVE_BYTES = 4 << 20
+# The log is bounded, so whoever could add entries at will could push the old ones out.
+REFUSALS_PER_WINDOW = 30
+REFUSAL_WINDOW_S = 60.0
+_CHECK_S = 1.0
+_FAILED_FLUSHES = 3  # fewer may be a slow disk, and the entries wait in memory meanwhile
+
+# Each kind of event that is an alarm. One of the same group, or the group's name, ends it.
+_ALARMS = {
+    "link.secured": ("link.starved", "link.blocked", "link.down"),
+    "link.with_qkd": ("link.without_qkd",),
+    "link.repaired": ("link.astray",),
+    "node.up": ("node.down",),
+    "span.active": ("span.cut", "span.no_key"),
+    "qkd.up": ("qkd.down",),
+    "certificate.renewed": ("certificate.expiring", "certificate.unusable"),
+    "storage.ok": ("storage.failed",),
+    "": ("link.bad_tags",),
+}
+_GROUP_OF = {kind: end for end, alarms in _ALARMS.items() for kind in (end, *alarms)}
+# Outside a change, these only answer a read.
+_NO_REFUSALS = (problems.NotFound, problems.NotSupported, problems.Unreachable)
+
+
+def _who(caller: Caller) -> dict[str, object]:
+    return {"by": caller.name, "face": caller.face, "from": caller.host}
 
 
 class Audit:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, log: AuditLog, folder: Path, tokens: Tokens, events: Events) -> None:
+        self._log = log
+        self._reserve = Reserve(folder)
+        self._tokens = tokens
+        self._events = events
+        self._log_fault = ""
+        self._raised: dict[tuple[str, str], str] = {}
+        self._refusals: Counter[str | None] = Counter()
+        self._window_end = time.monotonic() + REFUSAL_WINDOW_S
+        self._last_token_change = 0
+        events.recorder = self._record
 
-    @property
     def fault(self) -> str:
         """Why a change could not be stored and recorded now."""
-        if shutil.disk_usage(self._folder).free < RESERVE_BYTES:
-            return f"the disk of {self._folder} is full: under {RESERVE_BYTES >> 20} MiB are free"
-        return ""
+        return self._reserve.check() or self._log_fault
 
     @contextmanager
     def request(
         self, caller: Caller, action: str, subject: str, *, urgent: bool = False, **asked: object
     ) -> Iterator[None]:
-        """Surrounds each change. An `urgent` one goes ahead even if it cannot be recorded."""
-        caller.require_operator()
-        if not urgent and (fault := self.fault):
-            raise StorageFailed(f"nothing was changed, because {fault}")
-        yield
+        """Surrounds each change. An `urgent` one goes ahead even if it cannot be recorded yet."""
+        family = "link" if action == "rotate_key" else action.rpartition("_")[2]
+        entry = {**_who(caller), "action": action, family: printable(subject)}
+        try:
+            caller.require_operator()
+            if (fault := self.fault()) and not urgent:
+                raise StorageFailed(f"nothing was changed, because {fault}")
+        except Problem as problem:
+            self._refuse_sparingly(caller.name, entry, problem)
+            raise
+        self._log.append("request", **entry, **({"asked": asked} if asked else {}))
+        try:
+            yield
+        except Problem as problem:
+            self._refuse(entry, problem)
+            raise
+
+    def finished(self, request: Request) -> None:
+        """Records a refusal that came before the service layer, such as that of a token."""
+        problem, caller = request.problem, request.caller
+        if problem is not None and not problem.recorded and not isinstance(problem, _NO_REFUSALS):
+            who = _who(caller) if caller else {"face": request.face, "from": request.host}
+            name = caller.name if caller else None
+            self._refuse_sparingly(name, {**who, "action": request.operation}, problem)
+
+    def _refuse(self, entry: dict[str, object], problem: Problem) -> None:
+        problem.recorded = True
+        self._log.append("refusal", **entry, outcome=problem.kind, reason=str(problem))
+
+    def _refuse_sparingly(
+        self, name: str | None, entry: dict[str, object], problem: Problem
+    ) -> None:
+        problem.recorded = True
+        self._refusals[name] += 1
+        if self._refusals[name] <= REFUSALS_PER_WINDOW:
+            self._refuse(entry, problem)
+
+    def _close_window(self) -> None:
+        for name, count in self._refusals.items():
+            if count > REFUSALS_PER_WINDOW:
+                self._log.append("refusals", by=name, omitted=count - REFUSALS_PER_WINDOW)
+        self._refusals.clear()
+        self._window_end = time.monotonic() + REFUSAL_WINDOW_S
+
+    def _record(self, event: Event, caller: Caller | None) -> None:
+        about = {event.kind.partition(".")[0]: event.subject}
+        if caller is not None:
+            if event.kind != "link.refused":  # `request` has recorded that
+                self._log.append(
+                    "change", **_who(caller), action=event.kind, **about, outcome=event.message
+                )
+            return
+        group = _GROUP_OF.get(event.kind)
+        ended = self._raised.pop((group, event.subject), None) if group else None
+        if ended not in (None, event.kind):
+            self._log.append("alarm", alarm=ended, raised=False, **about)
+        if group is None or group == event.kind:
+            self._log.append("event", event=event.kind, **about, message=event.message)
+            return
+        self._log.append("alarm", alarm=event.kind, raised=True, **about, reason=event.message)
+        if group:
+            self._raised[group, event.subject] = event.kind
+
+    def _record_token_changes(self) -> None:
+        """Tokens are changed by another process, which leaves word in the database."""
+        for change in self._tokens.changes_after(self._last_token_change):
+            self._last_token_change = change.pop("sequence")
+            self._log.append("change", face="command", **change)
+
+    async def run(self) -> None:
+        failures, announced, forgotten = 0, "", 0
+        try:
+            while True:
+                self._record_token_changes()
+                if time.monotonic() >= self._window_end:
+                    self._close_window()
+                recorded = self._last_token_change
+                error = (await asyncio.to_thread(self._log.flush)).error
+                failures = failures + 1 if error else 0
+                self._log_fault = (
+                    f"the audit log cannot be written: {error}"
+                    if failures >= _FAILED_FLUSHES
+                    else ""
+                )
+                if not error and recorded > forgotten:
+                    with suppress(StorageFailed):
+                        self._tokens.forget_changes(recorded)
+                        forgotten = recorded
+                announced = self._announce(announced)
+                await asyncio.sleep(_CHECK_S)
+        finally:
+            self._close_window()
+
+    def _announce(self, announced: str) -> str:
+        fault = self.fault()
+        if fault and not announced:
+            self._events.publish("storage.failed", "state_dir", f"changes are refused: {fault}")
+        elif announced and not fault:
+            self._events.publish("storage.ok", "state_dir", "changes are taken again")
+        return fault

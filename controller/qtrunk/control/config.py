@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
 
+from qtrunk.audit import DEFAULT_MAX_BYTES
 from qtrunk.errors import QtrunkError
 from qtrunk.pki import Credentials
 from qtrunk.validation import Address, complaints
@@ -60,6 +61,10 @@ class Qkd(Section):
     tls: Tls | None = None
 
 
+class Audit(Section):
+    max_bytes: Annotated[int, Field(ge=1 << 20, le=2**53)] = DEFAULT_MAX_BYTES
+
+
 class Policy(Section):
     min_strength_bits: Annotated[int, Field(ge=0)] = 0
 
@@ -72,6 +77,7 @@ class Config(Section):
     agents: Agents = Agents()
     qkd: Qkd | None = None
     policy: Policy = Policy()
+    audit: Audit = Audit()
 
     @property
     def database(self) -> Path:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from qtrunk.control.problems import StorageFailed
 from qtrunk.errors import QtrunkError
 
 APPLICATION_ID = int.from_bytes(b"QTRK")
@@ -42,6 +43,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             created TEXT NOT NULL
         ) STRICT""",
     ),
+    (
+        """CREATE TABLE token_changes (
+            sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+            at TEXT NOT NULL,
+            by TEXT NOT NULL,
+            action TEXT NOT NULL,
+            token TEXT NOT NULL,
+            role TEXT NOT NULL
+        ) STRICT""",
+    ),
 )
 
 
@@ -59,6 +70,16 @@ def open_database(path: Path) -> sqlite3.Connection:
         database.close()
         raise QtrunkError(f"{path}: {error}") from None
     return database
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    try:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+    except sqlite3.Error as error:
+        raise StorageFailed(f"the controller cannot write its database: {error}") from None
 
 
 class LateFlush:
@@ -110,6 +131,8 @@ def _migrate(database: sqlite3.Connection) -> None:
             raise sqlite3.DatabaseError(
                 f"format {version} is from a newer qtrunk; this one reads up to {len(MIGRATIONS)}"
             )
+        if version == len(MIGRATIONS):
+            return  # nothing is written, so this works on a full disk
         for step in MIGRATIONS[version:]:
             for statement in step:
                 database.execute(statement)

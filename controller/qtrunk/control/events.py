@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
@@ -29,6 +29,7 @@ class Events:
         self._news = asyncio.Event()
         self._closed = False
         self.counts: Counter[str] = Counter()
+        self.recorder: Callable[[Event, Caller | None], None] = lambda event, caller: None
 
     def publish(self, kind: str, subject: str, message: str, caller: Caller | None = None) -> None:
         self._sequence += 1
@@ -40,6 +41,7 @@ class Events:
             message=printable(message),
             caller=caller.name if caller else None,
         )
+        self.recorder(event, caller)
         self._kept.append(event)
         self.counts[kind] += 1
         by = f" ({caller.name})" if caller else ""
@@ -47,18 +49,18 @@ class Events:
         self._news.set()
         self._news = asyncio.Event()
 
-    def watch(self, after: int | None) -> AsyncIterator[Event | None]:
-        """The kept events after that number, or none of them, then each new one.
+    def watch(self, after: int | None, *, once: bool = False) -> AsyncIterator[Event | None]:
+        """The kept events after that number, or none of them, then (unless `once`) each new one.
 
         None is a heartbeat: it comes when there has been no event for a while.
         """
-        return self._follow(self._sequence if after is None else min(after, self._sequence))
+        return self._follow(self._sequence if after is None else min(after, self._sequence), once)
 
     def close(self) -> None:
         self._closed = True
         self._news.set()
 
-    async def _follow(self, seen: int) -> AsyncIterator[Event | None]:
+    async def _follow(self, seen: int, once: bool) -> AsyncIterator[Event | None]:
         while not self._closed:
             unseen = min(self._sequence - seen, len(self._kept))
             if unseen:
@@ -66,6 +68,8 @@ class Events:
                     seen = event.sequence
                     yield event
                 continue
+            if once:
+                return
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._news.wait(), HEARTBEAT_S)
                 continue

@@ -180,7 +180,7 @@ class _Gate(grpc.aio.ServerInterceptor):
         async def watch(request: pb.Watch, context: _Context) -> None:
             async with self._serving(name, context, caller):
                 after = request.after if request.HasField("after") else None
-                events = self._controller.watch(caller, after)
+                events = self._controller.watch(caller, after, once=request.once)
                 await context.send_initial_metadata(())  # says that the client will miss nothing
                 async for event in events:
                     if event is not None:

@@ -116,7 +116,7 @@ class Metrics(Collector):
             page.add("connections", strangers.taken, face=face, authenticated="false")
             page.add("connections", members.taken, face=face, authenticated="true")
             page.add("connections_evicted_total", strangers.evicted + members.evicted, face=face)
-        page.add("audit_log_writable", not controller.audit.fault)
+        page.add("audit_log_writable", not controller.audit.fault())
         return iter(page.families.values())
 
     def _add_link(self, page: _Page, link: Link) -> None:

@@ -132,6 +132,8 @@ class Link(LinkSettings):
 
     model_config = Reply.model_config | ConfigDict(extra="ignore", strict=False)
 
+    cipher: str
+    """The cipher in use, or the one that is set while none is."""
     id: str
     nodes: list[str]
     state: State

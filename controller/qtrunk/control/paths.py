@@ -52,6 +52,10 @@ async def _asked(call: Awaitable[_Reply]) -> _Reply:
         raise Unreachable(str(error)) from None
 
 
+def _rates(span: qkd.Span) -> str:
+    return f"{span.key_rate_bps:.0f} b/s, QBER {span.qber_percent:.2f}%"
+
+
 class Paths:
     def __init__(
         self, network: qkd.QkdNetwork, store: Store, nodes: Nodes, events: Events, audit: Audit
@@ -76,9 +80,13 @@ class Paths:
     async def set_span(self, caller: Caller, span_id: str, *, enabled: bool) -> qkd.Span:
         """Starts or stops key generation, and answers once every link is on its best path."""
         with self._audit.request(caller, "start_span" if enabled else "stop_span", span_id):
-            span = await _asked((self._network.start if enabled else self._network.stop)(span_id))
+            async with self._routing:
+                switch = self._network.start if enabled else self._network.stop
+                span = await _asked(switch(span_id))
+                if {span.status, self._statuses.get(span.id)} <= {"active", "off"}:
+                    self._statuses[span.id] = span.status  # the event below says it all
         self._events.publish(
-            f"span.{'started' if enabled else 'stopped'}", span.id, span.status, caller
+            f"span.{'started' if enabled else 'stopped'}", span.id, _rates(span), caller
         )
         await self.route()
         return span
@@ -119,8 +127,7 @@ class Paths:
         self.surveyed = {span.id: span for span in spans}
         for span in spans:
             if self._statuses.get(span.id, "active") != span.status:
-                rates = f"{span.key_rate_bps:.0f} b/s, QBER {span.qber_percent:.2f}%"
-                self._events.publish(f"span.{span.status}", span.id, rates)
+                self._events.publish(f"span.{span.status}", span.id, _rates(span))
         self._statuses = {span.id: span.status for span in spans}
 
     def _sae_pairs(self) -> dict[str, tuple[str, str]]:

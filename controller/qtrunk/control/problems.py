@@ -4,6 +4,9 @@ from http import HTTPStatus
 from typing import ClassVar
 
 from qtrunk.errors import QtrunkError
+from qtrunk.validation import printable
+
+_DETAIL_CHARACTERS = 2000
 
 
 class Problem(QtrunkError):
@@ -14,8 +17,9 @@ class Problem(QtrunkError):
     status: ClassVar[HTTPStatus]
 
     def __init__(self, detail: str, **members: object) -> None:
-        super().__init__(detail)
+        super().__init__(printable(detail, _DETAIL_CHARACTERS))  # it may quote an agent
         self.members = members
+        self.recorded = False  # in the audit log
 
 
 class Unauthenticated(Problem):

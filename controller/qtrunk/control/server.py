@@ -7,7 +7,7 @@ import resource
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, closing, contextmanager
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
 
 from qtrunk.control import grpc_face
 from qtrunk.control.config import Config
@@ -35,7 +35,7 @@ async def serve(config: Config) -> None:
     async with AsyncExitStack() as stack:
         database = stack.enter_context(closing(open_database(config.database)))
         stack.enter_context(_sole_owner(config))
-        controller = Controller(config, database)
+        controller = Controller(config, database, stack.enter_context(ExitStack()))
         work = asyncio.create_task(controller.run())
         work.add_done_callback(lambda _: stop.set())
         stack.push_async_callback(_end, work)

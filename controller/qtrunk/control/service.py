@@ -4,9 +4,11 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
 
 from qtrunk import qkd
+from qtrunk.audit import AuditLog
 from qtrunk.control.audit import Audit
 from qtrunk.control.ciphers import Ciphers
 from qtrunk.control.config import Config
@@ -28,7 +30,7 @@ from qtrunk.library import Library
 class Controller:
     """A face authenticates each request with `tokens`, and passes the caller to every change."""
 
-    def __init__(self, config: Config, database: sqlite3.Connection) -> None:
+    def __init__(self, config: Config, database: sqlite3.Connection, stack: ExitStack) -> None:
         self.identity = Identity("faces", config.tls.credentials)
         towards_agents = Identity("agents", (config.agents.tls or config.tls).credentials)
         self.identities = [self.identity, towards_agents]
@@ -36,7 +38,12 @@ class Controller:
         store = Store(database)
         self.tokens = Tokens(database)
         self.events = events = Events()
-        self.audit = audit = Audit(config.state_dir)
+        log = stack.enter_context(
+            AuditLog(config.state_dir / "audit", config.tls.credentials, config.audit.max_bytes)
+        )
+        log.append("start", version=version("qtrunk"), policy=config.policy.model_dump())
+        stack.callback(log.append, "stop")
+        self.audit = audit = Audit(log, config.state_dir, self.tokens, events)
         self.nodes = nodes = Nodes(
             store, events, audit, towards_agents, config.agents.sample_interval_s
         )
@@ -72,10 +79,13 @@ class Controller:
         finally:
             seconds = time.perf_counter() - start
             self.metrics.count(face, request.operation, request.outcome, seconds)
+            self.audit.finished(request)
 
-    def watch(self, caller: Caller, after: int | None) -> AsyncIterator[Event | None]:
+    def watch(
+        self, caller: Caller, after: int | None, *, once: bool
+    ) -> AsyncIterator[Event | None]:
         """As `Events.watch`, until the caller's token is revoked."""
-        events = self.events.watch(after)
+        events = self.events.watch(after, once=once)
 
         async def while_valid() -> AsyncIterator[Event | None]:
             async for event in events:
@@ -88,11 +98,11 @@ class Controller:
     async def run(self) -> None:
         """Does the controller's own work until it is cancelled."""
         try:
-            await asyncio.gather(
-                self.reconciler.run(),
-                self.paths.follow(),
-                follow_files(self.identities, self.events),
-            )
+            async with asyncio.TaskGroup() as work:
+                work.create_task(self.audit.run())
+                work.create_task(self.reconciler.run())
+                work.create_task(self.paths.follow())
+                work.create_task(follow_files(self.identities, self.events))
         finally:
             await self.nodes.close()
             await self._network.aclose()

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
-from qtrunk.control.database import LateFlush
+from qtrunk.control.database import LateFlush, transaction
 from qtrunk.control.model import LinkSettings
-from qtrunk.control.problems import StorageFailed
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,6 @@ class Store:
 
     @contextmanager
     def _transaction(self, flush_later: bool = False) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._late_flush.commits() if flush_later else nullcontext(), self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                yield self._database
-        except sqlite3.Error as error:
-            raise StorageFailed(f"the controller cannot write its database: {error}") from None
+        flush = self._late_flush.commits() if flush_later else nullcontext()
+        with flush, transaction(self._database) as database:
+            yield database

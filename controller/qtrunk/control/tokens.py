@@ -1,15 +1,17 @@
 """Named access tokens. Only their hashes are stored."""
 
 import hashlib
+import os
 import secrets
 import sqlite3
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
+from qtrunk.control.database import transaction
 from qtrunk.control.problems import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
-from qtrunk.validation import check_name
+from qtrunk.validation import check_name, shown
 
 
 class Role(StrEnum):
@@ -50,18 +52,37 @@ class Tokens:
         except ValueError as error:
             raise Invalid(f"a token's name {error}") from None
         token = f"qt_{secrets.token_urlsafe(32)}"
-        created = datetime.now(UTC).isoformat(timespec="seconds")
-        try:
-            self._database.execute(
-                "INSERT INTO tokens VALUES (?, ?, ?, ?)", (name, role, _digest(token), created)
-            )
-        except sqlite3.IntegrityError:
-            raise Conflict(f"a token named {name} exists; revoke it first") from None
+        with transaction(self._database) as database:
+            if self.named(name):
+                raise Conflict(f"a token named {name} exists; revoke it first")
+            created = self._note("token.created", name, role)
+            row = (name, role, _digest(token), created)
+            database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?)", row)
         return token
 
     def revoke(self, name: str) -> None:
-        if not self._database.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
-            raise NotFound(f"no token is named {name}")
+        with transaction(self._database) as database:
+            if (holder := self.named(name)) is None:
+                raise NotFound(f"no token is named {shown(name)}")
+            self._note("token.revoked", name, holder.role)
+            database.execute("DELETE FROM tokens WHERE name = ?", (name,))
+
+    def _note(self, action: str, name: str, role: Role) -> str:
+        """Leaves word for the audit log, and returns the time."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        row = (now, f"uid {os.getuid()}", action, name, role)
+        self._database.execute("INSERT INTO token_changes VALUES (NULL, ?, ?, ?, ?, ?)", row)
+        return now
+
+    def changes_after(self, sequence: int) -> list[dict[str, Any]]:
+        query = "SELECT * FROM token_changes WHERE sequence > ? ORDER BY sequence"
+        rows = self._database.execute(query, (sequence,))
+        columns = [column[0] for column in rows.description]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def forget_changes(self, up_to: int) -> None:
+        with transaction(self._database) as database:
+            database.execute("DELETE FROM token_changes WHERE sequence <= ?", (up_to,))
 
     def describe(self) -> list[tuple[str, str, str]]:
         """Each token's name, role and time of creation."""

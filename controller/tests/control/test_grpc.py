@@ -15,7 +15,7 @@ from qtrunk.control.tokens import Role
 from qtrunk.generated import controller_pb2
 from qtrunk.generated.controller_pb2_grpc import ControllerStub
 from qtrunk.qkd import Span
-from qtrunk_lab.testing import LINK, NO_FAULTS, lab_fixture
+from qtrunk_lab.testing import LINK, NO_FAULTS, lab_fixture, wait_for
 
 lab = lab_fixture(engine="cpu")
 
@@ -119,6 +119,14 @@ def test_tokens_and_roles_hold_here_too(lab):
             with pytest.raises(grpc.RpcError) as refusal:
                 channel.unary_unary(method)(b"")
             assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+def test_the_audit_log_and_the_metrics_know_who_called(lab, audited, scrape):
+    state, ca = lab.plan.controller_file.parent / "state", lab.description["ca"]
+    grpcurl(lab, "RotateKey", lab.new_token("rotor", Role.OPERATOR), id="alice-bob")
+    [entry] = wait_for(lambda: audited(state, ca, kind="change", by="rotor"))
+    assert (entry["face"], entry["from"], entry["action"]) == ("grpc", "127.0.0.1", "link.rotated")
+    assert scrape(lab.api, "requests_total", face="grpc", operation="rotate_key", outcome="ok")
 
 
 def test_the_watch_stream_shows_a_change_made_over_rest(lab):

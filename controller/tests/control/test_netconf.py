@@ -156,6 +156,15 @@ def test_a_lock_holds_on_every_face_until_its_session_ends(lab, session):
     lab.api.patch(LINK, {"rekey_interval_s": 1})
 
 
+def test_the_audit_log_has_edits_and_what_was_malformed(lab, session, audited):
+    state, ca = lab.plan.controller_file.parent / "state", lab.description["ca"]
+    refusal(edit, session, "<shape>round</shape>")
+    edit(session, "<rekey-bytes>424242424242</rekey-bytes>")
+    who = {"by": "lab", "face": "netconf", "from": "127.0.0.1"}
+    wait_for(lambda: audited(state, ca, **who, outcome="rekey_bytes = 424242424242"))
+    assert "shape" in audited(state, ca, **who, kind="refusal", action="edit_config")[-1]["reason"]
+
+
 def test_a_certificate_acts_as_the_token_of_its_name(lab):
     lab.new_token("viewer", Role.READ_ONLY)
     viewer = connect(lab, "viewer")

@@ -1,7 +1,9 @@
 """NETCONF's framing and filters, and the YANG model."""
 
 import asyncio
+import runpy
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -103,6 +105,17 @@ def test_subtree_filters(selection, kept):
     data = etree.fromstring(f"<data>{LINKS}</data>")
     subtree.prune(data, etree.fromstring(f"<filter>{selection}</filter>"))
     assert "".join(etree.tostring(part, encoding="unicode") for part in data) == kept
+
+
+def test_the_fuzzers_seeds_pass_its_checks(tmp_path):
+    fuzz = runpy.run_path(Path(__file__).parents[2] / "fuzz" / "netconf_target.py")
+
+    async def check_all():
+        async with fuzz["target_in"](tmp_path) as target:
+            for seed in fuzz["SEEDS"]:
+                await target.check(seed)
+
+    asyncio.run(check_all())
 
 
 def test_the_model_passes_pyangs_lint():

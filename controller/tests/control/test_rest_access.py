@@ -2,50 +2,11 @@
 
 import re
 import subprocess
-import sys
-from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
 
 import httpx
 import pytest
-import tomli_w
 
-from qtrunk.client import Client
-from qtrunk.pki import Authority
-from qtrunk_lab.part import Part
-from qtrunk_lab.ports import HOST, reserve_address
 from qtrunk_lab.testing import qtrunk
-
-
-@dataclass
-class Bare:
-    url: str
-    ca: Path
-    config: Path
-
-    def token(self, *arguments):
-        return qtrunk("controller", "token", *arguments, "--config", self.config).stdout.strip()
-
-    def client(self, name, role):
-        return Client(self.url, self.token("create", name, "--role", role), self.ca)
-
-
-@pytest.fixture(scope="module")
-def bare(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("controller")
-    tls = Authority.create(folder / "ca", "test").issue("controller", folder, [HOST])
-    with ExitStack() as stack:
-        address, config = reserve_address(stack), folder / "controller.toml"
-        files = {"certificate": "cert.pem", "private_key": "key.pem", "ca": "ca.pem"}
-        tables = {"format": 1, "state_dir": "state", "tls": files, "listen": {"rest": address}}
-        config.write_text(tomli_w.dumps(tables))
-        serve = [sys.executable, "-m", "qtrunk", "controller", "serve", "--config", config]
-        controller = Part("controller", serve, folder)
-        stack.callback(controller.stop)
-        controller.start()
-        yield Bare(f"https://{address}", tls.ca, config)
-        assert "Traceback" not in controller.log.read_text()
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +31,18 @@ def problem(response):
 
 @pytest.mark.parametrize("authorization", ["", "Bearer", "Bearer qt_wrong", "Basic !!"])
 def test_only_the_health_check_answers_without_a_token(http, authorization):
-    others = [("get", path) for path in ("/", "/docs", "/openapi.json", "/v1/nothing")]
+    others = [
+        ("get", path)
+        for path in (
+            "/",
+            "/console/",
+            "/console/main.js",
+            "/metrics",
+            "/docs",
+            "/openapi.json",
+            "/v1/nothing",
+        )
+    ]
     for method, path in calls(http) + others:
         response = http.request(method, path, headers={"Authorization": authorization})
         if path == "/healthz":

@@ -152,6 +152,15 @@ def test_a_token_is_stored_hashed_and_ends_with_its_revocation(database, tmp_pat
         tokens.authenticate(f"Bearer {token}")
 
 
+def test_a_token_change_leaves_word_for_the_audit_log(database):
+    tokens = Tokens(database)
+    tokens.create("noc", Role.OPERATOR)
+    tokens.forget_changes(1)
+    tokens.revoke("noc")
+    [change] = tokens.changes_after(1)
+    assert (change["action"], change["token"]) == ("token.revoked", "noc")
+
+
 def load(folder, content):
     (folder / "a.pem").touch()
     (folder / "controller.toml").write_bytes(content)

@@ -13,6 +13,7 @@ from fastapi_offline import FastAPIOffline
 from pydantic import Base64Bytes, Field
 
 from qtrunk.control import metrics, model
+from qtrunk.control.console import pages
 from qtrunk.control.model import Cipher, Link, LinkChange, Module, NewLink, NewNode, Node
 from qtrunk.control.problems import (
     Conflict,
@@ -93,6 +94,7 @@ def create_app(controller: Controller) -> FastAPI:
     async def scrape_metrics() -> Response:
         return Response(controller.metrics.render(), media_type=metrics.CONTENT_TYPE)
 
+    app.include_router(pages.routes())
     for routes in (_links, _nodes, _ciphers, _spans, _events):
         app.include_router(
             routes(controller),
@@ -224,10 +226,13 @@ def _events(controller: Controller) -> APIRouter:
     async def watch_events(
         caller: Who,
         after: Annotated[int | None, Query(ge=0, description="0 gives all kept events.")] = None,
+        once: Annotated[bool, Query(description="End after the kept events.")] = False,
         last_event_id: Annotated[int | None, Header(ge=0)] = None,
     ) -> StreamingResponse:
         """Server-sent events: those after a sequence number, if one is given, then new ones."""
-        events = controller.watch(caller, after if last_event_id is None else last_event_id)
+        events = controller.watch(
+            caller, after if last_event_id is None else last_event_id, once=once
+        )
 
         async def encoded() -> AsyncIterator[bytes]:
             async for event in events:

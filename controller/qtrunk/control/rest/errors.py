@@ -42,9 +42,7 @@ def documented(*problems: type[Problem]) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def problem_response(
-    scope: Scope, problem: Problem, headers: Mapping[str, str] | None = None
-) -> Response:
+def problem_response(scope: Scope, problem: Problem) -> Response:
     scope["request"].problem = problem
     details = ProblemDetails(
         type=f"urn:qtrunk:problem:{problem.kind}",
@@ -52,7 +50,7 @@ def problem_response(
         status=problem.status,
         detail=str(problem),
     )
-    return _response(details, problem.members, headers)
+    return _response(details, problem.members, None)
 
 
 def _response(

@@ -4,11 +4,15 @@ import base64
 from contextlib import suppress
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import cookie_parser
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from qtrunk.control.console import pages
 from qtrunk.control.problems import Problem, TooLarge, Unauthenticated
 from qtrunk.control.rest.errors import problem_response
 from qtrunk.control.service import Controller
+from qtrunk.control.tokens import Caller
 from qtrunk.library.manifest import MAX_IMAGE_BYTES
 from qtrunk.listening import Connection
 
@@ -38,14 +42,8 @@ class Gate:
         if path == HEALTH_PATH:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        authorization = headers.get("authorization")
-        # A browser can ask for a password but not for a token. It then sends that password with
-        # other sites' requests too, so it counts only for pages that hold and change nothing.
-        for_browsers = not path.startswith(("/v1", METRICS_PATH))
         try:
-            if for_browsers:
-                authorization = _password_as_token(authorization)
-            caller = scope["request"].identify(self._controller.tokens.authenticate(authorization))
+            caller = scope["request"].identify(self._authenticate(path, headers))
             scope["state"]["connection"].admit(caller.name)
             large = path == MODULES_PATH and scope["method"] == "POST"
             if large:
@@ -53,13 +51,7 @@ class Gate:
                 caller.require_operator()
             body = await _read(headers, receive, MAX_MODULE_BODY_BYTES if large else MAX_BODY_BYTES)
         except Problem as problem:
-            challenge = {
-                "WWW-Authenticate": f'{"Basic" if for_browsers else "Bearer"} realm="qtrunk"'
-            }
-            refusal = problem_response(
-                scope, problem, challenge if isinstance(problem, Unauthenticated) else None
-            )
-            return await refusal(scope, receive, send)
+            return await _refusal(scope, headers, problem)(scope, receive, send)
         if body is None:
             return None
 
@@ -71,6 +63,34 @@ class Gate:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, replay, send)
+
+    def _authenticate(self, path: str, headers: Headers) -> Caller:
+        tokens, authorization = self._controller.tokens, headers.get("authorization")
+        if _is_page(path):
+            authorization = _password_as_token(authorization)
+            if authorization is None:
+                with suppress(KeyError, ValueError):
+                    cookie = cookie_parser(headers["cookie"])[pages.COOKIE]
+                    if caller := tokens.hashed(bytes.fromhex(cookie)):
+                        return caller
+        return tokens.authenticate(authorization)
+
+
+def _is_page(path: str) -> bool:
+    """A browser sends passwords and cookies unasked, so they open only what holds no data."""
+    return not path.startswith(("/v1", METRICS_PATH))
+
+
+def _refusal(scope: Scope, headers: Headers, problem: Problem) -> Response:
+    refusal = problem_response(scope, problem)
+    if isinstance(problem, Unauthenticated):
+        console = scope["path"] == "/" or scope["path"].startswith(pages.PATH)
+        if console and "text/html" in headers.get("accept", ""):
+            refusal = pages.sign_in_page(problem.status)
+        # Basic makes a browser ask for a password, where there is no form to do so.
+        scheme = "Basic" if _is_page(scope["path"]) and not console else "Bearer"
+        refusal.headers["WWW-Authenticate"] = f'{scheme} realm="qtrunk"'
+    return refusal
 
 
 def _password_as_token(authorization: str | None) -> str | None:
