@@ -31,10 +31,13 @@ SUBCOMMANDS: dict[str, str] = {
     "rotate": "qtrunk.cli.links:rotate",
     "sdls": "qtrunk_companions.sdls.cli",
     "set": "qtrunk.cli.links:set_link",
+    "sign": "qtrunk_companions.ecdsa.cli:sign",
     "sim": "qtrunk.cli.sim",
     "spans": "qtrunk.cli.network:spans",
     "status": "qtrunk.cli.network:status",
+    "verify": "qtrunk_companions.ecdsa.cli:verify",
     "watch": "qtrunk.cli.network:watch",
+    "xts": "qtrunk_companions.xts.cli",
     "zeroize": "qtrunk.cli.links:zeroize",
 }
 
