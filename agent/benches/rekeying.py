@@ -3,7 +3,6 @@
 Run it from the repository's root: python -m agent.benches.rekeying
 """
 
-import os
 import statistics
 import tempfile
 import time
@@ -22,11 +21,6 @@ SAMPLES = 10
 def cpu_seconds(agent: Agent) -> float:
     threads = Path(f"/proc/{agent.process.pid}/task").iterdir()
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
-def resident_mib(agent: Agent) -> float:
-    pages = int(Path(f"/proc/{agent.process.pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def time_calls(pair: Pair) -> None:
@@ -57,7 +51,7 @@ def rotate(pair: Pair, rotations: int) -> None:
             time.sleep(0.2)
             done = pair.alice.link().keys.consumed - first
         rate = done / (time.perf_counter() - start)
-        leader, follower = map(resident_mib, pair.ends)
+        leader, follower = map(Agent.resident_mib, pair.ends)
         click.echo(f"{done:>10,}{rate:>10,.0f}{leader:>13.1f}{follower:>15.1f}")
     leader, follower = (
         1e6 * (cpu_seconds(end) - before) / done for end, before in zip(pair.ends, cpu, strict=True)

@@ -1,6 +1,10 @@
 """Two real agents, alice and bob, with no controller."""
 
+import json
+import os
+import re
 import socket
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+import httpx
+import pytest
 import tomli_w
 
 from qtrunk.generated import agent_pb2 as pb
@@ -21,8 +27,12 @@ from qtrunk_lab.ports import HOST, reserve_address
 from qtrunk_lab.testing import PATIENCE_S, wait_for
 from qtrunk_qkd.ready import Ready
 
+from .relay import Relay
+
 LINK = "alice-bob"
 PEERS = {"alice": "bob", "bob": "alice"}
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0 and "CI" not in os.environ, reason="needs root")
 
 
 def tls_files(credentials: Credentials) -> dict[str, str]:
@@ -111,6 +121,22 @@ class Agent:
     def log(self) -> str:
         return self.process.log.read_text()
 
+    def audit(self, *options: str | Path) -> list[Any]:
+        """Entries of its audit log, which must be sound."""
+        command = [find_program("qtrunk-audit"), "show", self.folder / "state", "--json"]
+        command += ["--ca", self.tables["tls"]["ca"], "--name", self.tables["name"], *options]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0 or re.search("no audit log|no entry is", done.stderr), done
+        return list(map(json.loads, done.stdout.splitlines()))
+
+    def scrape(self, credentials: Credentials) -> str:
+        url, tls = f"https://{self.tables['metrics']['listen']}", credentials.client_context()
+        return httpx.get(f"{url}/metrics", verify=tls, trust_env=False, timeout=PATIENCE_S).text
+
+    def resident_mib(self) -> float:
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
 
 class Pair(ExitStack):
     """Made but not started, so that the agents' tables can be edited. Alice leads."""
@@ -140,6 +166,13 @@ class Pair(ExitStack):
     def await_state(self, state: int) -> None:
         for end in self.ends:
             end.await_state(state)
+
+    def relay_line(self) -> Relay:
+        relay = Relay(*self._lines.values())
+        self.callback(relay.close)
+        for end in self.ends:
+            end.tables["line"][0]["engine"]["line"]["peer"] = relay.address
+        return relay
 
     def signed(self, module: str) -> Bundle:
         key = signing.load_key(self.folder / "signer.key")

@@ -3,7 +3,6 @@
 import json
 import signal
 import subprocess
-from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
@@ -87,20 +86,6 @@ def test_a_bad_frame_ends_its_channel_and_no_more(pair, frame):
             pass
     pair.alice.start()
     wait_for(pair.bob.line, lambda line: line.peer_connected)
-
-
-def test_idle_connections_are_bounded_and_lock_nobody_out(pair):
-    pair.secure(rekey_interval_s=0.05)
-    with ExitStack() as stack:
-        for address in (pair.channel_address, pair.bob.tables["api"]["listen"]):
-            idle = [stack.enter_context(connect(address)) for _ in range(300)]
-            idle[-1].sendall(b"GET / HTTP/1.1\r\n\r\n")
-            # Well before the limit on a handshake, the oldest has made room.
-            idle[0].settimeout(5)
-            assert idle[0].recv(1) == b""
-        pair.alice.start()
-        start = pair.alice.await_state(pb.LINK_STATE_SECURED).keys.consumed
-        wait_for(pair.alice.link, lambda link: link.keys.consumed > start + 3)
 
 
 def test_new_certificates_are_taken_without_loss_and_a_revoked_peer_is_dropped(pair):

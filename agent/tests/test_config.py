@@ -68,6 +68,7 @@ def test_the_example_reads_the_same_however_it_is_saved_and_with_its_defaults_sp
         ("# key_bits = 256", "key_bits = 128", "kme.key_bits: "),
         ('["signer.pub"]', '["ca.pem"]', "library.signers: "),
         ("# folders", "folders", "library.folders: "),
+        ("# max_mib = 1024", "max_mib = 0", "audit.max_mib: "),
         ('"to-bob"', '"../bob"', "line[0].name: "),
         ("# cell_limit = 9216", "cell_limit = 100", "line[0].cell_limit: must be from 1200"),
         ('# address = "02:', 'address = "', "line[0].address: "),

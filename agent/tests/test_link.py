@@ -157,14 +157,24 @@ def test_an_answered_change_outlives_a_kill_even_if_the_file_cannot_be_replaced(
     pair.alice.apply(cipher="aes-128-gcm", rekey_interval_s=0.1 + 0.2)
     with refusal("STORAGE"):
         pair.alice.call("DeleteLink", id=LINK)
-    with refusal("STORAGE"):
-        pair.alice.call("ZeroizeLink", id=LINK)
+    pair.alice.call("ZeroizeLink", id=LINK)
     pair.alice.process.kill()
-    in_the_way.rmdir()
     pair.alice.start()
     link = pair.alice.link()
     assert (link.settings.cipher, link.settings.rekey_interval_s) == ("aes-128-gcm", 0.1 + 0.2)
     assert link.zeroized
+
+
+def test_a_torn_change_leaves_the_one_that_was_answered(pair):
+    pair.secure()
+    (pair.alice.folder / "state/lines/to-bob.new").mkdir()
+    for cipher in ("aes-128-gcm", "aes-192-gcm", "ascon-aead128"):
+        pair.alice.apply(cipher=cipher)
+    pair.alice.process.kill()
+    note = pair.alice.folder / "state/lines/to-bob.note"
+    note.write_bytes(note.read_bytes().replace(b"ascon", bytes(5)))
+    pair.alice.start()
+    assert pair.alice.link().settings.cipher == "aes-192-gcm"
 
 
 def test_state_of_format_1_opens_and_a_later_or_damaged_one_stops_the_agent(pair):

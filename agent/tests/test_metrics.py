@@ -1,6 +1,6 @@
 """The metrics, as Prometheus's own parser reads them."""
 
-import re
+import subprocess
 from pathlib import Path
 
 import httpx
@@ -9,13 +9,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from qtrunk.pki import read_certificates
 from qtrunk_lab.ports import reserve_address
-from qtrunk_lab.testing import PATIENCE_S, wait_for
+from qtrunk_lab.testing import wait_for
 
-MANUAL = Path(__file__).parents[2] / "docs/agent.md"
+HELP = Path(__file__).parents[1] / "daemon/src/api/metrics.txt"
 AWKWARD_ID = '<b>"a\\n"</b>,x="é"}'
 
 
-def test_the_metrics_are_those_of_the_manual_and_names_stay_text(pair):
+def test_the_metrics_are_all_described_and_names_stay_text(pair):
     address = reserve_address(pair)
     pair.alice.tables["metrics"] = {"listen": address, "clients": ["prometheus"]}
     pair.start()
@@ -23,13 +23,9 @@ def test_the_metrics_are_those_of_the_manual_and_names_stay_text(pair):
     for cipher in ("aes-256-gcm", "aes-128-gcm"):
         pair.alice.call("ApplyLink", id=AWKWARD_ID, line="to-bob", settings={"cipher": cipher})
 
-    def scrape(credentials):
-        how = {"verify": credentials.client_context(), "trust_env": False, "timeout": PATIENCE_S}
-        return httpx.get(f"https://{address}/metrics", **how).text
-
     with pytest.raises(httpx.TransportError):
-        scrape(pair.controller)
-    text = scrape(pair.authority.issue("prometheus", pair.folder / "prometheus"))
+        pair.alice.scrape(pair.controller)
+    text = pair.alice.scrape(pair.authority.issue("prometheus", pair.folder / "prometheus"))
     samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
 
     def value(name, **labels):
@@ -37,8 +33,8 @@ def test_the_metrics_are_those_of_the_manual_and_names_stay_text(pair):
         [found] = [sample for sample in named if labels.items() <= sample.labels.items()]
         return found.value
 
-    rows = re.findall(r"^\| (`.*?) \|", MANUAL.read_text().split("## Metrics")[1], re.M)
-    listed = {f"qtrunk_agent_{name}" for name in re.findall(r"`(\w+)`", "".join(rows))}
+    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+    listed = {f"qtrunk_agent_{row.split()[0]}" for row in HELP.read_text().splitlines()}
     assert {sample.name for sample in samples} == listed
     assert value("link_state", link=AWKWARD_ID, state="secured") == 1
     assert value("link_cipher_info", cipher="aes-128-gcm") == value("cipher_changes_total") == 1

@@ -16,7 +16,7 @@ from qtrunk.generated import agent_pb2 as pb
 from qtrunk_lab.ports import HOST
 from qtrunk_lab.testing import wait_for
 
-from .pair import LINK
+from .pair import LINK, needs_root
 
 
 class KeyManager(BaseHTTPRequestHandler):
@@ -64,6 +64,9 @@ def count_keys(pair):
 
 
 def memory(agent):
+    # Stopped, so that its mappings stand still.
+    agent.process.send_signal(signal.SIGSTOP)
+    os.waitpid(agent.process.pid, os.WUNTRACED)
     process, content = Path(f"/proc/{agent.process.pid}"), b""
     with (process / "mem").open("rb", buffering=0) as file:
         for mapping in (process / "maps").read_text().splitlines():
@@ -71,6 +74,7 @@ def memory(agent):
             if access.startswith("rw"):
                 start, end = (int(address, 16) for address in span.split("-"))
                 content += os.pread(file.fileno(), end - start, start).strip(b"\0")
+    agent.process.send_signal(signal.SIGCONT)
     return content
 
 
@@ -80,23 +84,50 @@ def test_no_key_is_in_a_file_a_log_or_a_reply(pair, count_keys):
         assert count_keys(end.call("GetAgent", with_traffic=True).SerializeToString()) == 0
         end.process.stop()
         files = [path for path in end.folder.rglob("*") if path.is_file()]
-        assert {path.suffix for path in files} >= {".log", ".json", ".note"}
+        assert {path.suffix for path in files} >= {".log", ".json", ".jsonl", ".note"}
         assert count_keys(b"".join(map(Path.read_bytes, files))) == 0
 
 
-@pytest.mark.skipif(
-    os.geteuid() != 0 and "CI" not in os.environ, reason="only root can read an agent's memory"
-)
+@needs_root
 def test_zeroize_leaves_no_key_in_either_agents_memory(pair, count_keys):
     def count_in(end):
-        # Stopped, so that its mappings stand still.
-        end.process.send_signal(signal.SIGSTOP)
-        os.waitpid(end.process.pid, os.WUNTRACED)
-        content = memory(end)
-        end.process.send_signal(signal.SIGCONT)
-        return count_keys(content)
+        return count_keys(memory(end))
 
     assert all(count_in(end) > 0 for end in pair.ends)
     pair.alice.call("ZeroizeLink", id=LINK)
     pair.await_state(pb.LINK_STATE_BLOCKED)
     wait_for(lambda: [count_in(end) for end in pair.ends], lambda counts: counts == [0, 0])
+
+
+@needs_root
+def test_a_traffic_key_leaves_memory_with_its_use(pair):
+    relay = pair.relay_line()
+    for end in pair.ends:
+        end.tables["policy"] = {"allow_unprotected": ["xor"]}
+        end.tables["line"][0]["engine"]["traffic"] = 0
+    pair.secure(cipher="xor", rekey_interval_s=0)
+
+    def key_on_line():
+        """An empty cell is zeros after its first word, and `xor` repeats the key over them."""
+        payload = wait_for(lambda: relay.latest)[28:]
+        return payload[32:36] + payload[4:32]
+
+    def holders(key):
+        return [key[:16] in content or key[16:] in content for content in map(memory, pair.ends)]
+
+    for verb in ("RotateKey", "ZeroizeLink"):
+        key = wait_for(key_on_line, lambda key: holders(key) == [True, True])
+        pair.alice.call(verb, id=LINK)
+        wait_for(lambda key=key: holders(key), lambda found: found == [False, False])
+
+
+@needs_root
+@pytest.mark.parametrize("privileged", [True, False])
+def test_memory_is_locked_where_no_limit_can_make_an_allocation_fail(pair, privileged):
+    if not privileged:
+        limits = ["prlimit", "--memlock=8388608", "setpriv", "--bounding-set=-ipc_lock"]
+        pair.alice.process.command = [*limits, *pair.alice.process.command]
+    pair.secure()
+    mappings = Path(f"/proc/{pair.alice.process.pid}/smaps").read_text().splitlines()
+    flags = [line.split() for line in mappings if line.startswith("VmFlags")]
+    assert {"lo" in each for each in flags if "wr" in each} == {privileged}

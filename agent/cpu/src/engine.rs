@@ -1,13 +1,14 @@
 //! The engine as the agent sees it.
 
-use std::io;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use qtrunk_engine::line::{CLIENT_PORTS, Settings};
 use qtrunk_engine::{
-    Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number, Result,
+    Carrier, Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number,
+    Result,
 };
 use qtrunk_ports::{Client, LineConfig, Waker, open_line};
 
@@ -49,6 +50,7 @@ impl CpuEngine {
                 ..Counters::default()
             }),
             line_full: false.into(),
+            carrier: Mutex::default(),
             waker: Waker::new().map_err(fault("eventfd"))?,
         });
         let (requests, inbox) = mpsc::channel();
@@ -78,7 +80,7 @@ impl CpuEngine {
         }
     }
 
-    /// Returns once the cells that have reached this machine are delivered.
+    /// Returns once the cells that have reached this machine are delivered, and the carrier is set.
     fn settle(&self) -> Result<()> {
         let (done, answer) = mpsc::channel();
         self.running()?.send(done).map_err(|_| stopped())?;
@@ -158,6 +160,14 @@ impl Engine for CpuEngine {
             elapsed: self.started.elapsed(),
             ..lock(&self.shared.counters).clone()
         })
+    }
+
+    fn set_carrier(&self, carrier: Carrier) -> Result<()> {
+        if mem::replace(&mut lock(&self.shared.carrier).0, carrier) != carrier {
+            self.settle()?;
+        }
+        let fault = lock(&self.shared.carrier).1.clone();
+        fault.map_or(Ok(()), |fault| Err(Error::Carrier(fault)))
     }
 
     /// Unlike `erase`, waits for nothing.

@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::Duration;
 
-use qtrunk_engine::PortCounters;
 use qtrunk_engine::line::CLIENT_PORTS;
+use qtrunk_engine::{Carrier, PortCounters};
 use qtrunk_ports::Client;
 
 use crate::traffic::Checker;
@@ -30,6 +30,8 @@ pub struct Port {
 pub struct Ports {
     pub all: [Port; CLIENT_PORTS],
     pub checker: Option<Checker>,
+    /// As it was last set on all of them. Until then they are left as they were found.
+    carrier: Option<bool>,
 }
 
 impl Ports {
@@ -51,6 +53,26 @@ impl Ports {
             }
             (None, None) => port.counters.out_dropped_overflow += 1,
         }
+    }
+
+    /// A dropped carrier is dropped again each time, for an interface may have been replaced.
+    pub fn set_carrier(&mut self, carrier: Carrier, is_sending: bool) -> Result<(), String> {
+        let up = match carrier {
+            Carrier::Always if self.carrier.is_none() => return Ok(()),
+            Carrier::Always => true,
+            Carrier::WhileSending => is_sending,
+            Carrier::Dropped => false,
+        };
+        let mut outcome = Ok(());
+        if self.carrier != Some(true) || !up {
+            for (number, port) in self.all.iter().enumerate() {
+                if let Some(Err(error)) = port.client.as_ref().map(|c| c.set_carrier(up)) {
+                    outcome = Err(format!("port {number}: {error}"));
+                }
+            }
+        }
+        self.carrier = Some(up && outcome.is_ok());
+        outcome
     }
 
     pub fn flush(&mut self) {

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use qtrunk_engine::Counters;
+use qtrunk_engine::{Carrier, Counters};
 use qtrunk_ports::{LineSender, Waker};
 
 use crate::codec::{Cells, ReceiveKeys, Sender};
@@ -19,6 +19,8 @@ pub struct Shared {
     pub counters: Mutex<Counters>,
     /// Whether cells wait for room in the line's socket.
     pub line_full: AtomicBool,
+    /// What the agent wants, and why the worker could not bring that about.
+    pub carrier: Mutex<(Carrier, Option<String>)>,
     pub waker: Waker,
 }
 

@@ -27,6 +27,9 @@ const TRANSMIT_BYTES: usize = 56 * 1024;
 /// More than the line's socket can hold.
 const SETTLE_BATCHES: usize = 2048;
 
+/// More than this thread ever uses.
+const STACK_BYTES: usize = 64 * 1024;
+
 // Places in the poll set.
 const LINE: usize = 0;
 const WAKER: usize = 1;
@@ -84,6 +87,7 @@ impl Worker {
             self.wait(more)?;
             let now = Instant::now();
             if self.descriptors[WAKER].revents != 0 && !self.serve_requests(now) {
+                self.set_carrier(false);
                 return Ok(());
             }
             if now >= self.next_tick {
@@ -146,8 +150,20 @@ impl Worker {
                 }
             }
             self.inbound.stop_waiting(keys, None, &mut deliver);
+            self.follow_carrier();
             let _ = done.send(());
         }
+    }
+
+    fn follow_carrier(&mut self) {
+        let is_sending = lock(&self.shared.sender).number().is_some();
+        self.set_carrier(is_sending);
+    }
+
+    fn set_carrier(&mut self, is_sending: bool) {
+        let wanted = lock(&self.shared.carrier).0;
+        let fault = self.ports.set_carrier(wanted, is_sending).err();
+        lock(&self.shared.carrier).1 = fault;
     }
 
     fn tick(&mut self, now: Instant) {
@@ -167,6 +183,9 @@ impl Worker {
             self.shared.transmit();
         }
         self.cells_at_tick = lock(&self.shared.line).sent_cells;
+        self.follow_carrier();
+        // The ciphers leave parts of their keys on the stack.
+        zeroize::zeroize_stack::<STACK_BYTES>();
     }
 
     fn serve_line(&mut self, now: Instant) {

@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Context, Result};
 use tokio::sync::watch;
 
+use crate::audit::Audit;
 use crate::config::Config;
 use crate::line::{self, Line};
 use crate::modules::Modules;
@@ -18,22 +19,27 @@ pub struct Agent {
     pub changed: watch::Sender<()>,
     /// Marked when the API's TLS files have changed.
     pub api_reloaded: watch::Sender<()>,
-    _state: StateDir,
+    pub audit: Audit,
 }
 
 impl Agent {
-    /// Each line's thread holds a clone of `running` until it ends.
-    pub fn start(config: Config, running: &mpsc::Sender<()>) -> Result<Arc<Self>> {
+    /// Each line's threads hold a clone of `running` until they end.
+    pub fn start(
+        config: Config,
+        state: &StateDir,
+        audit: Audit,
+        running: mpsc::Sender<()>,
+    ) -> Result<Arc<Self>> {
         let in_state_dir = || format!("state_dir: {}", config.state_dir.display());
-        let state = StateDir::open(&config.state_dir).with_context(in_state_dir)?;
         let modules = Arc::new(Modules::open(&config).with_context(in_state_dir)?);
         let changed = watch::Sender::new(());
         let shared = line::Shared {
             config: &config,
-            state: &state,
+            state,
+            audit: &audit,
             modules: &modules,
             changed: &changed,
-            running,
+            running: &running,
         };
         let start = |line| Line::start(line, &shared);
         let lines = config.lines.iter().map(start).collect::<Result<_>>()?;
@@ -43,7 +49,7 @@ impl Agent {
             modules,
             changed,
             api_reloaded: watch::Sender::new(()),
-            _state: state,
+            audit,
         }))
     }
 }

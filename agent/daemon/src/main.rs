@@ -5,9 +5,11 @@
 
 mod agent;
 mod api;
+mod audit;
 mod channel;
 mod config;
 mod credentials;
+mod crowd;
 mod doctor;
 mod engine;
 mod frame;
@@ -17,21 +19,22 @@ mod log;
 mod memory;
 mod modules;
 mod state;
-mod tcp;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use agent::Agent;
+use audit::Audit;
 use config::Config;
+use state::StateDir;
 
 /// Keys a qtrunk encryptor from QKD, and serves its controller.
 ///
@@ -86,21 +89,30 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         println!("{config}");
         return Ok(ExitCode::SUCCESS);
     }
+    memory::keep_out_of_swap();
+    // Each listener holds a few hundred sockets in a flood, and the usual soft limit is 1,024.
+    memory::raise_limit(libc::RLIMIT_NOFILE);
+    let in_state_dir = || format!("state_dir: {}", config.state_dir.display());
+    let state = StateDir::open(&config.state_dir).with_context(in_state_dir)?;
+    let audit = Audit::open(&config).context("audit log")?;
+
     let (running, all_ended) = mpsc::channel();
     let runtime = new_runtime()?;
-    runtime.block_on(serve(config, running))?;
+    let start = || Agent::start(config, &state, audit.clone(), running);
+    let served = runtime.block_on(serve(start));
     // This drops the lines' handles. Each then zeroes its keys, unless its engine holds it up.
     runtime.shutdown_background();
     let _ = all_ended.recv_timeout(Duration::from_secs(2));
-    Ok(ExitCode::SUCCESS)
+    audit.stop(served.as_ref().err());
+    served.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(config: Config, running: mpsc::Sender<()>) -> Result<()> {
+async fn serve(start: impl FnOnce() -> Result<Arc<Agent>>) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let hangup = signal(SignalKind::hangup())?;
 
-    let agent = Agent::start(config, &running)?;
+    let agent = start()?;
     api::start(&agent).await?;
     tokio::spawn(credentials::keep_fresh(agent, hangup));
     let _ = writeln!(io::stdout(), "ready");

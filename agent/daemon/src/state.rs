@@ -1,8 +1,8 @@
 //! What the agent keeps across restarts: a file for each line, replaced whole or not at all.
 //!
-//! Waiting for the disk would take longer than all the rest of a change of cipher. So new settings
-//! go to a note beside the file, which outlives a killed agent, and into the file a moment later.
-//! A new link, a deletion and a hold are on the disk before they are answered.
+//! Every change is on the disk before it is answered. Replacing the file takes longer than all the
+//! rest of a change of cipher, so new settings go to a note beside it, which is written in place,
+//! and into the file a moment later.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -23,8 +23,10 @@ use crate::log;
 
 const FORMAT: u64 = 1;
 const WRITE_DELAY: Duration = Duration::from_millis(100);
-/// More than any record takes. The note is written in place, so a full disk does not stop it.
-const NOTE_BYTES: usize = 4096;
+/// More than any record takes.
+const SLOT_BYTES: usize = 4096;
+/// A note has two slots, so that a torn write leaves the record before it whole.
+const BLANK_NOTE: [u8; 2 * SLOT_BYTES] = [b' '; 2 * SLOT_BYTES];
 
 /// Holds the folder against other agents.
 pub struct StateDir {
@@ -47,6 +49,7 @@ struct Record {
 
 pub struct LineState {
     record: Record,
+    leads: bool,
     files: Arc<Files>,
     write_later: mpsc::SyncSender<()>,
 }
@@ -55,8 +58,14 @@ struct Files {
     path: PathBuf,
     /// The serial in the file.
     written: Mutex<u64>,
-    /// With what it holds, until that is in the file.
-    note: Mutex<(File, Option<Record>)>,
+    note: Mutex<Note>,
+}
+
+/// It keeps its size, so a full disk does not stop it.
+struct Note {
+    file: File,
+    /// The latest record and its slot, until that is in the file.
+    held: Option<(Record, usize)>,
 }
 
 impl StateDir {
@@ -64,6 +73,10 @@ impl StateDir {
         let lines = path.join("lines");
         let mut folders = DirBuilder::new();
         folders.recursive(true).mode(0o700).create(&lines)?;
+        // Any of them may be new. One that cannot be read was not made here.
+        for folder in path.canonicalize()?.ancestors() {
+            let _ = sync_folder(folder);
+        }
         let lock = File::open(path)?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { lines, _lock: lock }),
@@ -83,31 +96,44 @@ impl LineState {
     fn open(path: PathBuf, line: &LineConfig) -> Result<Self> {
         let found = read(&path)?;
         let note_path = path.with_extension("note");
-        let mut record = found.clone().unwrap_or_default();
-        if let Some(noted) = read_note(&note_path)
-            && found.as_ref().is_some_and(|old| old.serial < noted.serial)
-        {
-            record = noted;
-        }
+        let is_newer =
+            |(noted, _): &(Record, _)| found.as_ref().is_some_and(|old| old.serial < noted.serial);
+        let noted = read_note(&note_path).filter(is_newer);
+        let earlier = noted.clone().map(|(record, _)| record).or(found.clone());
+        let mut record = earlier.clone().unwrap_or_default();
         record.follow(line);
 
         let mut options = File::options();
-        let note = options.write(true).create(true).truncate(false);
-        let note = note.open(note_path)?;
-        if found.as_ref() != Some(&record) {
-            write(&path, &record)?;
-        }
-        note.write_all_at(&[b' '; NOTE_BYTES], 0)?;
+        let file = options.write(true).create(true).truncate(false);
+        let mut note = Note {
+            file: file.open(note_path)?,
+            held: noted,
+        };
+        let written = match found.as_ref() == Some(&record) {
+            true => sync_folder(path.parent().unwrap_or(&path)),
+            false => write(&path, &record),
+        };
+        let written = match written {
+            Ok(()) => {
+                note.clear()?;
+                record.serial
+            }
+            // On a full disk, the note goes on standing in for the file.
+            Err(_) if note.held.is_some() && earlier.as_ref() == Some(&record) => 0,
+            Err(error) => return Err(error.into()),
+        };
+        note.file.sync_all()?;
         let files = Arc::new(Files {
             path,
-            written: Mutex::new(record.serial),
-            note: Mutex::new((note, None)),
+            written: Mutex::new(written),
+            note: Mutex::new(note),
         });
         let (write_later, wanted) = mpsc::sync_channel(1);
         let shared = files.clone();
         thread::Builder::new().spawn(move || shared.write_notes(&wanted))?;
         Ok(Self {
             record,
+            leads: line.leads(),
             files,
             write_later,
         })
@@ -130,13 +156,16 @@ impl LineState {
         let id = |record: &Record| record.link.as_ref().map(|link| link.id.clone());
         let only_settings = id(&record) == id(&self.record) && !record.zeroized;
         if only_settings && !self.record.zeroized {
-            self.files.note(&record)?;
+            // A follower gets no key before the leader has told it the settings again.
+            lock(&self.files.note).put(&record, self.leads)?;
             let _ = self.write_later.try_send(());
         } else if record.zeroized && record.link == self.record.link {
-            // The hold is in force even if this fails, so it should last as well as it can.
-            let noted = self.files.note(&record);
+            // The hold is in force even if this fails. Either copy makes it last.
+            let noted = lock(&self.files.note).put(&record, true);
             self.record.zeroized = true;
-            self.files.write(&record).and(noted)?;
+            if let Err(error) = self.files.write(&record) {
+                noted.map_err(|_| error)?;
+            }
         } else {
             self.files.write(&record)?;
         }
@@ -162,27 +191,43 @@ impl Record {
     }
 }
 
-impl Files {
-    fn note(&self, record: &Record) -> io::Result<()> {
+impl Note {
+    fn put(&mut self, record: &Record, wait_for_disk: bool) -> io::Result<()> {
         let text = serde_json::to_string(record)?;
-        let line = format!("{} {text}", checksum(&text));
-        let mut note = lock(&self.note);
-        let padded = format!("{line:NOTE_BYTES$}");
-        note.0.write_all_at(&padded.as_bytes()[..NOTE_BYTES], 0)?;
-        note.1 = Some(record.clone());
-        Ok(())
+        let mut line = format!("{} {text}", checksum(&text)).into_bytes();
+        line.resize(SLOT_BYTES, b' ');
+        let slot = self.held.as_ref().map_or(0, |(_, slot)| 1 - slot);
+        let at = (slot * SLOT_BYTES) as u64;
+        let mut written = self.file.write_all_at(&line, at);
+        if wait_for_disk {
+            written = written.and_then(|()| self.file.sync_data());
+        }
+        match written {
+            Ok(()) => self.held = Some((record.clone(), slot)),
+            // A change that was refused must not come into force at the next start.
+            Err(_) if !record.zeroized => drop(self.file.write_all_at(&[b' '; SLOT_BYTES], at)),
+            Err(_) => {}
+        }
+        written
     }
 
+    fn clear(&mut self) -> io::Result<()> {
+        self.held = None;
+        self.file.write_all_at(&BLANK_NOTE, 0)
+    }
+}
+
+impl Files {
     fn write(&self, record: &Record) -> io::Result<()> {
         let mut written = lock(&self.written);
         if *written < record.serial {
             write(&self.path, record)?;
             *written = record.serial;
         }
-        let (file, noted) = &mut *lock(&self.note);
-        if noted.take_if(|noted| noted.serial <= *written).is_some() {
+        let mut note = lock(&self.note);
+        if (note.held.as_ref()).is_some_and(|(noted, _)| noted.serial <= *written) {
             // Left there, it would only be in the way of a file restored from a backup.
-            let _ = file.write_all_at(&[b' '; NOTE_BYTES], 0);
+            let _ = note.clear();
         }
         Ok(())
     }
@@ -190,8 +235,8 @@ impl Files {
     fn write_notes(&self, wanted: &mpsc::Receiver<()>) {
         while wanted.recv().is_ok() {
             thread::sleep(WRITE_DELAY);
-            let noted = lock(&self.note).1.clone();
-            if let Some(Err(error)) = noted.map(|record| self.write(&record)) {
+            let noted = lock(&self.note).held.clone();
+            if let Some(Err(error)) = noted.map(|(record, _)| self.write(&record)) {
                 log::say(format_args!("{}: {error}", self.path.display()));
             }
         }
@@ -217,13 +262,16 @@ fn read(path: &Path) -> Result<Option<Record>> {
     Ok(Some(record))
 }
 
-/// A note that a loss of power tore is as good as none.
-fn read_note(path: &Path) -> Option<Record> {
-    let note = fs::read_to_string(path).ok()?;
-    let (sum, text) = note.trim_end().split_once(' ')?;
-    serde_json::from_str(text)
-        .ok()
-        .filter(|_| sum == checksum(text))
+/// The later of the note's records, and its slot. One that a loss of power tore is as good as none.
+fn read_note(path: &Path) -> Option<(Record, usize)> {
+    let read_slot = |(slot, bytes): (usize, &[u8])| {
+        let (sum, text) = str::from_utf8(bytes).ok()?.trim_end().split_once(' ')?;
+        let record: Record = serde_json::from_str(text).ok()?;
+        (sum == checksum(text)).then_some((record, slot))
+    };
+    let note = fs::read(path).ok()?;
+    let records = note.chunks(SLOT_BYTES).enumerate().filter_map(read_slot);
+    records.max_by_key(|(record, _)| record.serial)
 }
 
 fn checksum(text: &str) -> String {
@@ -236,5 +284,9 @@ fn write(path: &Path, record: &Record) -> io::Result<()> {
     file.write_all(&serde_json::to_vec_pretty(record)?)?;
     file.sync_data()?;
     fs::rename(draft, path)?;
-    File::open(path.parent().unwrap_or(path))?.sync_all()
+    sync_folder(path.parent().unwrap_or(path))
+}
+
+fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
 }

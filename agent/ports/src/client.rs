@@ -168,6 +168,13 @@ impl Client {
         self.received = false;
     }
 
+    pub fn set_carrier(&self, up: bool) -> io::Result<()> {
+        match &self.source {
+            Source::Tap { tap, .. } => tap.set_carrier(up),
+            Source::Interface(interface, _) => interface.set_carrier(up),
+        }
+    }
+
     pub fn is_tap(&self) -> bool {
         matches!(self.source, Source::Tap { .. })
     }

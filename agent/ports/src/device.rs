@@ -44,6 +44,16 @@ impl Request {
         Ok(self)
     }
 
+    fn set_up(self, socket: &Socket, up: bool) -> io::Result<()> {
+        let flags = self.call(socket, libc::SIOCGIFFLAGS)?.short();
+        if (flags & libc::IFF_UP != 0) != up {
+            self.with_flags(flags ^ libc::IFF_UP)
+                .call(socket, libc::SIOCSIFFLAGS)
+                .map_err(needs("CAP_NET_ADMIN to set it up or down"))?;
+        }
+        Ok(())
+    }
+
     /// An answer that is an index or an MTU.
     fn int(self) -> c_int {
         // SAFETY: the union is initialised, and any bits are a valid integer.
@@ -112,18 +122,18 @@ impl Tap {
         }
 
         let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
-        let flags = request.call(&socket, libc::SIOCGIFFLAGS)?.short();
-        if flags & libc::IFF_UP == 0 {
-            request
-                .with_flags(flags | libc::IFF_UP)
-                .call(&socket, libc::SIOCSIFFLAGS)
-                .map_err(needs("CAP_NET_ADMIN to bring it up"))?;
-        }
+        request.set_up(&socket, true)?;
         Ok(Self {
             file,
             merges_udp,
             name: name.to_owned(),
         })
+    }
+
+    pub fn set_carrier(&self, up: bool) -> io::Result<()> {
+        let up = c_int::from(up);
+        // SAFETY: this command reads one int.
+        check(unsafe { libc::ioctl(self.file.as_raw_fd(), libc::TUNSETCARRIER, &up) }).map(drop)
     }
 
     /// Frames that found the device's queue full, unless it has left this network namespace.
@@ -197,6 +207,11 @@ impl Interface {
         set_option(&self.socket, libc::SOL_PACKET, join, promiscuous)?;
         self.index = index;
         Ok(())
+    }
+
+    /// An interface that is down gives no carrier to the other end of its cable.
+    pub fn set_carrier(&self, up: bool) -> io::Result<()> {
+        Request::new(&self.name)?.set_up(&self.socket, up)
     }
 
     pub fn mtu(&self) -> io::Result<usize> {

@@ -156,7 +156,18 @@ fn run(command: Command) -> Result<Vec<String>> {
 
 fn main() -> ExitCode {
     let is_closed_pipe = |error: &io::Error| error.kind() == ErrorKind::BrokenPipe;
-    match run(Arguments::parse().command) {
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(error) if error.to_string().starts_with("error: ") => {
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default();
+            let words = Vec::from_iter(cause.split_whitespace().skip(1));
+            say(&format!("{}; try --help", words.join(" ")));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    match run(command) {
         Ok(faults) if faults.is_empty() => ExitCode::SUCCESS,
         Ok(faults) => {
             faults.iter().take(FAULTS_SHOWN).for_each(|text| say(text));

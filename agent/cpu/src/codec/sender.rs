@@ -193,7 +193,8 @@ impl Sender {
         }
     }
 
-    fn number(&self) -> Option<Number> {
+    /// The one that it sends with.
+    pub fn number(&self) -> Option<Number> {
         self.sending.as_ref().map(|sending| sending.number)
     }
 

@@ -1,10 +1,10 @@
-//! The API's status again, in Prometheus's text format. docs/agent.md lists the metrics.
+//! The API's status again, in Prometheus's text format. docs/monitoring.md lists the metrics.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use hyper::body::Incoming;
@@ -18,7 +18,11 @@ use tokio::time::timeout;
 use super::{convert, listen, pb};
 use crate::agent::Agent;
 use crate::config::ApiConfig;
+use crate::line::Vitals;
+use crate::memory;
 
+/// A name and its text on each line.
+const HELP: &str = include_str!("metrics.txt");
 const TEXT_FORMAT: HeaderValue =
     HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
 /// Each scrape has a connection of its own, and so a new look at the client's certificate.
@@ -43,7 +47,7 @@ async fn respond(
     let mut response = Response::new("only GET /metrics is served here\n".into());
     response.headers_mut().insert(CONTENT_TYPE, TEXT_FORMAT);
     if request.method() == Method::GET && request.uri().path() == "/metrics" {
-        *response.body_mut() = render(&convert::agent(&agent, true).await);
+        *response.body_mut() = render(&agent, &convert::agent(&agent, true).await);
     } else {
         *response.status_mut() = StatusCode::NOT_FOUND;
     }
@@ -59,7 +63,10 @@ impl Page {
         let text = self.0.entry(name).or_insert_with(|| {
             let counts = name.ends_with("_total");
             let kind = if counts { "counter" } else { "gauge" };
-            let help = name.trim_end_matches("_total").replace('_', " ");
+            let help = HELP
+                .lines()
+                .find_map(|row| row.strip_prefix(name)?.strip_prefix(' '));
+            let help = help.unwrap_or(name).trim_start();
             format!("# HELP qtrunk_agent_{name} {help}\n# TYPE qtrunk_agent_{name} {kind}\n")
         });
         let _ = writeln!(text, "qtrunk_agent_{name}{{{labels}}} {value}");
@@ -85,14 +92,24 @@ fn with(labels: &str, name: &str, value: &str) -> String {
     format!("{labels}{comma}{name}=\"{}\"", value.replace('\n', r"\n"))
 }
 
-fn render(agent: &pb::Agent) -> String {
+fn render(agent: &Agent, status: &pb::Agent) -> String {
     let mut page = Page::default();
-    for certificate in &agent.certificates {
+    page.add("memory_locked", "", u8::from(memory::is_locked()));
+    if let Some(audit) = agent.audit.health() {
+        let counts = [
+            ("audit_entries_total", audit.entries),
+            ("audit_lost_entries_total", audit.lost),
+            ("audit_disk_bytes", audit.bytes),
+            ("audit_failing", audit.error.is_some().into()),
+        ];
+        page.add_each("", &counts);
+    }
+    for certificate in &status.certificates {
         let labels = with("", "purpose", &certificate.purpose);
         let expiry = certificate.expires_unix_s;
         page.add("certificate_expiry_timestamp_seconds", &labels, expiry);
     }
-    for line in &agent.lines {
+    for (line, running) in status.lines.iter().zip(&agent.lines) {
         let labels = with("", "line", &line.name);
         let connected = u8::from(line.peer_connected);
         page.add(
@@ -103,6 +120,16 @@ fn render(agent: &pb::Agent) -> String {
         if let Some(link) = &line.link {
             let labels = with(&labels, "link", &link.id);
             add_link(&mut page, &labels, link);
+            add_vitals(&mut page, &labels, &running.vitals());
+            if let Some(Ok(time)) =
+                (running.snapshot().changed_at).map(|at| at.duration_since(UNIX_EPOCH))
+            {
+                page.add(
+                    "last_cipher_change_timestamp_seconds",
+                    &labels,
+                    time.as_secs_f64(),
+                );
+            }
             if let Some(change) = &link.last_change {
                 add_change(&mut page, &labels, change);
             }
@@ -143,6 +170,18 @@ fn add_link(page: &mut Page, labels: &str, link: &pb::Link) {
         ("kme_failures_total", keys.kme_failures),
     ];
     page.add_each(labels, &counts);
+}
+
+fn add_vitals(page: &mut Page, labels: &str, vitals: &Vitals) {
+    for &(alarm, raised) in &vitals.alarms {
+        page.add("alarm", &with(labels, "alarm", alarm), u8::from(raised));
+    }
+    let upsets = [
+        ("corrected", vitals.upsets.corrected),
+        ("uncorrectable", vitals.upsets.uncorrectable),
+        ("illegal_state", vitals.upsets.illegal_states),
+    ];
+    page.add_causes("key_table_upsets_total", labels, &upsets);
 }
 
 fn add_change(page: &mut Page, labels: &str, change: &pb::CipherChange) {

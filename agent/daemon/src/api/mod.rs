@@ -24,7 +24,6 @@ use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use qtrunk_tls::Profile;
-use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tonic::body::Body;
 use tonic::codegen::{BoxFuture, Service};
@@ -32,6 +31,7 @@ use tonic::server::NamedService;
 
 use crate::agent::Agent;
 use crate::config::ApiConfig;
+use crate::crowd::Crowd;
 use crate::listener::{Accepted, Listener};
 use crate::log::Throttled;
 use pb::agent_service_server::AgentServiceServer;
@@ -98,17 +98,16 @@ fn listen<Serving: Future<Output = ()> + Send + 'static>(
     let mut listener = listener.with_context(|| format!("{table}.listen: {}", config.listen))?;
     let mut log = Throttled::new(table.into());
     tokio::spawn(async move {
-        let mut connections = JoinSet::new();
+        let mut connections = Crowd::new(CONNECTIONS);
         loop {
-            let accepted = listener.accept().await;
-            while connections.try_join_next().is_some() {}
-            if connections.len() < CONNECTIONS {
-                connections.spawn(serve(accepted));
-            } else {
-                let client = accepted.client;
-                log.say(format_args!(
-                    "refused {client}: {CONNECTIONS} connections are open"
-                ));
+            tokio::select! {
+                Some(()) = connections.next() => {}
+                accepted = listener.accept() => {
+                    let client = accepted.client.clone();
+                    if let Some(client) = connections.admit(client, |_| false, serve(accepted)) {
+                        log.say(format_args!("too many connections: closed the oldest of {client}"));
+                    }
+                }
             }
         }
     });

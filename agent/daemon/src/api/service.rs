@@ -24,6 +24,10 @@ pub struct Api {
     log: Mutex<Throttled>,
 }
 
+fn caller<T>(request: &Request<T>) -> &str {
+    request.extensions().get().map_or("", |Caller(name)| name)
+}
+
 impl Api {
     pub fn new(agent: Arc<Agent>) -> Self {
         Self {
@@ -57,13 +61,21 @@ impl Api {
     }
 
     fn note<T>(&self, request: &Request<T>, what: std::fmt::Arguments<'_>) {
-        let caller = request.extensions().get().map_or("", |Caller(name)| name);
+        let caller = caller(request);
         lock(&self.log).say(format_args!("{caller} asks to {what}"));
     }
 
     /// Gives every line the command before it waits for any. The answer is the first line's.
-    async fn ask(&self, lines: &[&Line], command: Command) -> Result<Arc<Snapshot>, Status> {
-        let asked: Vec<_> = lines.iter().map(|line| line.ask(command.clone())).collect();
+    async fn ask(
+        &self,
+        by: &str,
+        lines: &[&Line],
+        command: Command,
+    ) -> Result<Arc<Snapshot>, Status> {
+        let asked: Vec<_> = lines
+            .iter()
+            .map(|line| line.ask(by, command.clone()))
+            .collect();
         let mut snapshots = Vec::new();
         for (line, answer) in lines.iter().zip(asked) {
             snapshots.push(answer.await.map_err(|f| self.refuse(&f, Some(line)))?);
@@ -71,8 +83,14 @@ impl Api {
         Ok(snapshots.swap_remove(0))
     }
 
-    async fn change(&self, lines: &[&Line], id: &str, command: Command) -> Answer<pb::Link> {
-        let snapshot = self.ask(lines, command).await?;
+    async fn change(
+        &self,
+        by: &str,
+        lines: &[&Line],
+        id: &str,
+        command: Command,
+    ) -> Answer<pb::Link> {
+        let snapshot = self.ask(by, lines, command).await?;
         let link = convert::link(&lines[0].config, &snapshot, None);
         link.map(Response::new).ok_or_else(|| self.no_link(id))
     }
@@ -118,7 +136,8 @@ impl AgentService for Api {
         let link = convert::requested(id.clone(), settings.clone().unwrap_or_default());
         let line = self.line_for(line, &link);
         let line = line.map_err(|failure| self.refuse(&failure, None))?;
-        self.change(&[line], id, Command::Apply(link)).await
+        self.change(caller(&request), &[line], id, Command::Apply(link))
+            .await
     }
 
     async fn delete_link(
@@ -130,7 +149,8 @@ impl AgentService for Api {
         self.note(&request, format_args!("delete link {id}"));
         // Any line may be about to create it.
         let lines: Vec<_> = self.agent.lines.iter().collect();
-        self.ask(&lines, Command::Delete(id.clone())).await?;
+        self.ask(caller(&request), &lines, Command::Delete(id.clone()))
+            .await?;
         Ok(Response::new(pb::DeleteLinkResponse {}))
     }
 
@@ -138,21 +158,24 @@ impl AgentService for Api {
         let id = &request.get_ref().id;
         let lines = self.lines_with(id)?;
         let command = Command::Rotate(id.clone());
-        self.change(&lines[..1], id, command).await
+        self.change(caller(&request), &lines[..1], id, command)
+            .await
     }
 
     async fn zeroize_link(&self, request: Request<pb::ZeroizeLinkRequest>) -> Answer<pb::Link> {
         let id = &request.get_ref().id;
         let lines = self.lines_with(id)?;
         self.note(&request, format_args!("zeroize link {id}"));
-        self.change(&lines, id, Command::Zeroize(id.clone())).await
+        self.change(caller(&request), &lines, id, Command::Zeroize(id.clone()))
+            .await
     }
 
     async fn resume_link(&self, request: Request<pb::ResumeLinkRequest>) -> Answer<pb::Link> {
         let id = &request.get_ref().id;
         let lines = self.lines_with(id)?;
         self.note(&request, format_args!("resume link {id}"));
-        self.change(&lines, id, Command::Resume(id.clone())).await
+        self.change(caller(&request), &lines, id, Command::Resume(id.clone()))
+            .await
     }
 
     type WatchLinesStream = Pin<Box<dyn Stream<Item = Result<pb::Line, Status>> + Send>>;
@@ -171,7 +194,8 @@ impl AgentService for Api {
         mut request: Request<Streaming<pb::PutModuleRequest>>,
     ) -> Answer<pb::PutModuleResponse> {
         let _turn = self.uploads.acquire().await;
-        let stored = upload::receive(&self.agent, request.get_mut()).await?;
+        let by = caller(&request).to_owned();
+        let stored = upload::receive(&self.agent, by, request.get_mut()).await?;
         let (name, version) = (&stored.module, stored.version);
         self.note(&request, format_args!("keep module {name} {version}"));
         self.agent.changed.send_replace(());

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use aws_lc_rs::digest::{SHA256, digest};
 use qtrunk_engine::Ciphers;
 use qtrunk_protocol::Failure;
+use serde_json::json;
 use tokio::time::timeout;
 use tonic::{Status, Streaming};
 
@@ -15,6 +17,7 @@ const PIECE_TIME: Duration = Duration::from_secs(30);
 
 pub async fn receive(
     agent: &Arc<Agent>,
+    by: String,
     pieces: &mut Streaming<pb::PutModuleRequest>,
 ) -> Result<pb::PutModuleResponse, Status> {
     let refuse = |failure: Failure| convert::status(&failure, &agent.config.name);
@@ -31,7 +34,23 @@ pub async fn receive(
     };
     let targets: Vec<_> = agent.lines.iter().filter_map(target_of).collect();
     let checked = agent.modules.check(&manifest, &signature, &targets);
-    let (module, target) = checked.map_err(refuse)?;
+    let audit = agent.audit.clone();
+    let digest = hex::encode(digest(&SHA256, &manifest));
+    let mut change = json!({"by": by, "action": "put_module", "manifest_sha256": digest});
+    if let Ok((module, _)) = &checked {
+        (change["module"], change["version"]) = (json!(module.name), json!(module.version));
+    }
+    let record = move |failure: Option<&Failure>| {
+        change["outcome"] = failure.map_or("done", |failure| &failure.reason).into();
+        audit.record("change", change);
+    };
+    let (module, target) = match checked {
+        Ok(checked) => checked,
+        Err(failure) => {
+            record(Some(&failure));
+            return Err(refuse(failure));
+        }
+    };
 
     // What goes beyond the signed size is not read, and the library says what is wrong.
     while image.len() as u64 <= module.image.bytes
@@ -42,7 +61,11 @@ pub async fn receive(
     let download = start.elapsed();
 
     let (modules, target) = (agent.modules.clone(), target.clone());
-    let add = move || modules.add([&manifest, &signature, &image], &target, download);
+    let add = move || {
+        let added = modules.add([&manifest, &signature, &image], &target, download);
+        record(added.as_ref().err());
+        added
+    };
     let added = tokio::task::spawn_blocking(add).await;
     let verify = added.map_err(|_| Status::unavailable("the agent is stopping"))?;
     Ok(pb::PutModuleResponse {

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use aws_lc_rs::digest::{SHA256, digest};
 use qtrunk_protocol::{Link, Policy, Settings};
 use qtrunk_qkd::Method;
 use qtrunk_tls::Fingerprint;
@@ -56,7 +57,19 @@ pub struct Document {
     pub library: Library,
     #[serde(default)]
     pub policy: Policy,
+    #[serde(default)]
+    pub audit: Audit,
     pub line: Vec<Line>,
+    /// The file's SHA-256.
+    #[serde(skip)]
+    pub digest: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Audit {
+    pub enabled: Option<bool>,
+    pub max_mib: Option<u32>,
 }
 
 with_tls_files!(Tls {});
@@ -89,6 +102,8 @@ pub struct Library {
 pub struct Line {
     pub name: String,
     pub cell_limit: Option<usize>,
+    #[serde(default)]
+    pub link_loss_forwarding: bool,
     pub address: Option<String>,
     pub peer_address: Option<String>,
     pub peer: Peer,
@@ -108,6 +123,12 @@ with_tls_files!(Peer {
 #[serde(deny_unknown_fields)]
 pub struct Board {
     pub socket: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Card {
+    pub device: PathBuf,
 }
 
 /// A link as a file or a caller gives it, with settings left out.
@@ -167,7 +188,10 @@ impl Document {
         })?;
         // Before anything else, because a later format may have other fields.
         match table.get("format").map(toml::Value::as_integer) {
-            Some(Some(FORMAT)) => from_table("", table),
+            Some(Some(FORMAT)) => Ok(Self {
+                digest: hex::encode(digest(&SHA256, text.as_bytes())),
+                ..from_table("", table)?
+            }),
             Some(Some(later)) if later > FORMAT => {
                 bail!("format: {later} needs a newer qtrunk-agent; this one reads {FORMAT}")
             }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use qtrunk_engine::line::{self, CELL_LIMIT_BYTES};
 use qtrunk_protocol::{Link, check_name};
+use qtrunk_shell::card::window_path;
 use qtrunk_tls::Credentials;
 
 use super::Scope;
@@ -23,6 +24,7 @@ pub struct LineConfig {
     pub reach: Reach,
     pub credentials: Credentials,
     pub cells: line::Settings,
+    pub link_loss_forwarding: bool,
     pub engine: EngineConfig,
     pub link: Option<Link>,
 }
@@ -34,6 +36,7 @@ pub enum Reach {
 }
 
 pub enum EngineConfig {
+    Fpga { device: PathBuf },
     Rtl { socket: PathBuf },
     Cpu(qtrunk_cpu::Config),
 }
@@ -41,6 +44,7 @@ pub enum EngineConfig {
 impl EngineConfig {
     pub fn kind(&self) -> &'static str {
         match self {
+            Self::Fpga { .. } => "fpga",
             Self::Rtl { .. } => "rtl",
             Self::Cpu(_) => "cpu",
         }
@@ -48,13 +52,18 @@ impl EngineConfig {
 
     fn new(mut table: toml::Table, field: &str, scope: &Scope<'_>) -> Result<Self> {
         match table.remove("kind").as_ref().and_then(toml::Value::as_str) {
+            Some("fpga") => {
+                let file::Card { device } = from_table(field, table)?;
+                let device = scope.folder.join(window_path(&device));
+                Ok(Self::Fpga { device })
+            }
             Some("rtl") => {
                 let file::Board { socket } = from_table(field, table)?;
                 let socket = scope.folder.join(socket);
                 Ok(Self::Rtl { socket })
             }
             Some("cpu") => from_table(field, table).map(Self::Cpu),
-            _ => bail!("{field}.kind: must be \"cpu\" or \"rtl\""),
+            _ => bail!("{field}.kind: must be \"cpu\", \"fpga\" or \"rtl\""),
         }
     }
 }
@@ -132,6 +141,7 @@ impl LineConfig {
             reach,
             credentials,
             cells,
+            link_loss_forwarding: line.link_loss_forwarding,
             engine: EngineConfig::new(line.engine, &format!("{field}.engine"), scope)?,
             link,
         })
@@ -143,10 +153,15 @@ impl LineConfig {
                 (&self.engine, &other.engine),
                 (EngineConfig::Rtl { socket: a }, EngineConfig::Rtl { socket: b }) if a == b
             );
+            let same_card = matches!(
+                (&self.engine, &other.engine),
+                (EngineConfig::Fpga { device: a }, EngineConfig::Fpga { device: b }) if a == b
+            );
             let same_link = matches!((&self.link, &other.link), (Some(a), Some(b)) if a.id == b.id);
             let shared = [
                 (self.name == other.name, "name"),
                 (same_board, "engine.socket"),
+                (same_card, "engine.device"),
                 (same_link, "link.id"),
             ];
             if let Some((_, what)) = shared.iter().find(|(same, _)| *same) {

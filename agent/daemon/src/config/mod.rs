@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use qtrunk_audit::{DEFAULT_MAX_BYTES, LEAST_MAX_BYTES};
 use qtrunk_library::Signer;
 use qtrunk_protocol::{Policy, check_name};
 use qtrunk_tls::{Credentials, Files};
@@ -28,6 +29,10 @@ pub struct Config {
     pub signers: Vec<Signer>,
     pub library_folders: Vec<PathBuf>,
     pub policy: Policy,
+    /// The audit log's limit, unless it is off.
+    pub audit_bytes: Option<u64>,
+    /// The file's SHA-256.
+    pub digest: String,
     pub lines: Vec<Arc<LineConfig>>,
 }
 
@@ -107,7 +112,15 @@ impl Config {
             let shown = path.display();
             ensure!(path.is_dir(), "library.folders: {shown} is not a folder");
         }
+        let file::Audit { enabled, max_mib } = document.audit;
+        let audit_bytes = max_mib.map_or(DEFAULT_MAX_BYTES, |mib| u64::from(mib) << 20);
+        ensure!(
+            audit_bytes >= LEAST_MAX_BYTES,
+            "audit.max_mib: must be at least 1"
+        );
         Ok(Self {
+            audit_bytes: enabled.unwrap_or(true).then_some(audit_bytes),
+            digest: document.digest,
             state_dir: folder.join(state_dir),
             api,
             metrics,

@@ -3,15 +3,18 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::ErrorKind;
+use std::path::Path;
 use std::{iter, ptr};
 
 use qtrunk_ports::{Device, LineConfig as Medium, open_line};
+use qtrunk_shell::card::Card;
 
 use super::finding::Finding;
 use crate::config::{EngineConfig, LineConfig};
 
 pub fn check(line: &LineConfig) -> Vec<Finding> {
     match &line.engine {
+        EngineConfig::Fpga { device } => vec![card(device)],
         EngineConfig::Rtl { socket } => vec![match socket.metadata() {
             Ok(_) => Finding::ok("board", format!("{} is there", socket.display())),
             Err(error) => Finding::fail(
@@ -25,6 +28,18 @@ pub fn check(line: &LineConfig) -> Vec<Finding> {
                 .map(|client| device(&format!("client port {}", client.port), &client.device));
             clients.chain([medium(&engine.line)]).collect()
         }
+    }
+}
+
+fn card(device: &Path) -> Finding {
+    match Card::watch(device).and_then(|mut card| card.require_shell()) {
+        Ok(status) if status.line.up => Finding::ok("card", "its shell runs, and its line is up"),
+        Ok(_) => Finding::fail(
+            "card",
+            "its line is down",
+            "Check the fibre, and that the far end has FEC off.",
+        ),
+        Err(error) => Finding::fail("card", error.to_string(), "See `qtrunk board status`."),
     }
 }
 

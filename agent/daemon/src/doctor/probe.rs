@@ -46,7 +46,7 @@ impl Port {
 fn medium(line: &LineConfig) -> Option<&Medium> {
     match &line.engine {
         EngineConfig::Cpu(engine) => Some(&engine.line),
-        EngineConfig::Rtl { .. } => None,
+        EngineConfig::Fpga { .. } | EngineConfig::Rtl { .. } => None,
     }
 }
 

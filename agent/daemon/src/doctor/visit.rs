@@ -102,7 +102,7 @@ async fn enter(kme: &KmeConfig, line: &Arc<LineConfig>, address: &str) -> io::Re
     let expect = Expect::Name(line.peer.clone());
     let mut tls = line.credentials.client_config(Profile::PostQuantum, expect);
     tls.alpn_protocols = vec![ALPN.into()];
-    let tcp = crate::tcp::connect(address).await?;
+    let tcp = qtrunk_tls::tcp::connect(address).await?;
     let no_name = IpAddr::from(Ipv4Addr::UNSPECIFIED).into();
     let stream = TlsConnector::from(Arc::new(tls))
         .connect(no_name, tcp)

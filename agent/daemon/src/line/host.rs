@@ -1,13 +1,14 @@
 //! The real world, as the key protocol sees it.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use qtrunk_engine::{Ciphers, Engine};
-use qtrunk_protocol::{CipherInfo, Failure, Host, Message, Preparation, Stored};
+use qtrunk_protocol::{CipherInfo, Failure, Host, Link, Message, Preparation, Stored};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::peer::Peer;
+use super::trail::Trail;
 use super::{Event, Ticket, kme};
 use crate::log::Throttled;
 use crate::modules::Modules;
@@ -22,6 +23,7 @@ pub(super) struct LineHost {
     pub events: UnboundedSender<Event>,
     /// They go out with the status that follows from them.
     pub answers: Vec<(Ticket, Result<(), Failure>)>,
+    pub trail: Trail,
     pub log: Throttled,
 }
 
@@ -44,9 +46,14 @@ impl Host for LineHost {
         // The peer need not wait for our disk, least of all to hear of a zeroize.
         self.peer.push();
         self.state.store(stored).map_err(|error| {
+            let reason = error.to_string();
             self.log
-                .say(format_args!("cannot store its state: {error}"));
-            error.to_string()
+                .say(format_args!("cannot store its state: {reason}"));
+            let link = stored.link.as_ref().map(|link| link.id.as_str());
+            self.trail
+                .audit
+                .alarm(link, "state_not_stored", true, &reason);
+            reason
         })
     }
 
@@ -81,6 +88,10 @@ impl Host for LineHost {
         tokio::task::spawn_blocking(move || {
             let _ = events.send(Event::Loaded(modules.load(&*engine, &target, &cipher)));
         });
+    }
+
+    fn switched(&mut self, link: &Link, key_id: Option<&str>, life: Duration) {
+        self.trail.switched(link, key_id, life);
     }
 
     fn answer(&mut self, ticket: Ticket, result: Result<(), Failure>) {

@@ -4,9 +4,11 @@ mod host;
 mod kme;
 mod peer;
 mod run;
+mod trail;
+mod watchdog;
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use qtrunk_engine::Engine;
@@ -15,6 +17,7 @@ use qtrunk_protocol::{
 };
 use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::audit::Audit;
 use crate::channel::Opened;
 use crate::config::{Config, LineConfig};
 use crate::doctor::Attendant;
@@ -25,11 +28,16 @@ use crate::state::StateDir;
 use host::LineHost;
 use peer::Peer;
 use run::Runner;
+use trail::Trail;
+pub use watchdog::Vitals;
+use watchdog::Watchdog;
 
 #[derive(Clone, PartialEq)]
 pub struct Snapshot {
     pub status: Status,
     pub kme: KmeCounters,
+    /// When this end last took up another cipher.
+    pub changed_at: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -39,7 +47,11 @@ pub struct KmeCounters {
     pub time: Duration,
 }
 
-type Ticket = oneshot::Sender<Result<Arc<Snapshot>, Failure>>;
+struct Ticket {
+    caller: oneshot::Sender<Result<Arc<Snapshot>, Failure>>,
+    /// For the audit log, which gets it even if the caller has gone.
+    change: serde_json::Value,
+}
 
 /// What the line's thread waits for, besides the channel and the time.
 enum Event {
@@ -55,6 +67,7 @@ enum Event {
 pub struct Shared<'a> {
     pub config: &'a Config,
     pub state: &'a StateDir,
+    pub audit: &'a Audit,
     pub modules: &'a Arc<Modules>,
     pub changed: &'a watch::Sender<()>,
     pub running: &'a std::sync::mpsc::Sender<()>,
@@ -67,19 +80,22 @@ pub struct Line {
     /// Unbounded, because each source of events has a bound of its own.
     events: mpsc::UnboundedSender<Event>,
     snapshot: Arc<Mutex<Arc<Snapshot>>>,
+    vitals: Arc<Mutex<Vitals>>,
 }
 
 impl Line {
     pub fn start(config: &Arc<LineConfig>, shared: &Shared<'_>) -> Result<Self> {
         let field = &config.field;
         let state = shared.state.line(config)?;
-        let engine = engine::open(config).with_context(|| format!("{field}.engine"))?;
+        let engine = engine::open(config, &shared.config.state_dir);
+        let engine = engine.with_context(|| format!("{field}.engine"))?;
+        let audit = shared.audit.of_line(&config.name);
         let (events, inbox) = mpsc::unbounded_channel();
 
         let runtime = crate::new_runtime()?;
         let entered = runtime.enter();
         let peer = Peer::start(config, Attendant::new(&shared.config.kme, config), &events);
-        let kme = kme::start(&shared.config.kme, config, &events);
+        let kme = kme::start(&shared.config.kme, config, audit.clone(), &events);
         drop(entered);
         let (peer, kme) = match (peer, kme) {
             (Ok(peer), Ok(kme)) => (peer, kme),
@@ -104,10 +120,21 @@ impl Line {
             kme,
             events: events.clone(),
             answers: Vec::new(),
+            trail: Trail::new(audit.clone()),
             log: Throttled::new(format!("line {}", config.name)),
         };
-        let runner = Runner::new(Endpoint::new(host, options, stored), shared.changed.clone());
+        let (nudge, nudged) = std::sync::mpsc::sync_channel(1);
+        let endpoint = Endpoint::new(host, options, stored);
+        let runner = Runner::new(endpoint, config.clone(), shared.changed.clone(), nudge);
         let snapshot = runner.published();
+
+        let watchdog = Watchdog::new(config.clone(), engine.clone(), audit, snapshot.clone());
+        let (vitals, running) = (watchdog.vitals(), shared.running.clone());
+        let thread = std::thread::Builder::new().name("watchdog".into());
+        thread.spawn(move || {
+            watchdog.run(&nudged);
+            drop(running);
+        })?;
         let running = shared.running.clone();
         let thread = std::thread::Builder::new().name(config.name.clone());
         thread.spawn(move || {
@@ -120,11 +147,16 @@ impl Line {
             engine,
             events,
             snapshot,
+            vitals,
         })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         lock(&self.snapshot).clone()
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        lock(&self.vitals).clone()
     }
 
     pub fn carries(&self, id: &str) -> bool {
@@ -133,8 +165,14 @@ impl Line {
     }
 
     /// The command is on its way when this returns, whether or not the answer is awaited.
-    pub fn ask(&self, command: Command) -> impl Future<Output = Result<Arc<Snapshot>, Failure>> {
-        let (ticket, answer) = oneshot::channel();
+    pub fn ask(
+        &self,
+        by: &str,
+        command: Command,
+    ) -> impl Future<Output = Result<Arc<Snapshot>, Failure>> + use<> {
+        let (caller, answer) = oneshot::channel();
+        let change = trail::describe(by, &command);
+        let ticket = Ticket { caller, change };
         let _ = self.events.send(Event::Command(command, ticket));
         async {
             let stopping = || Failure::new(FailureKind::Engine, "the agent is stopping");

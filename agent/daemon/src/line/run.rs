@@ -2,8 +2,9 @@
 
 use std::io;
 use std::pin::pin;
+use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use qtrunk_protocol::{Endpoint, Status};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -13,25 +14,42 @@ use tokio::time::sleep_until;
 use super::host::LineHost;
 use super::peer::{Peer, explain};
 use super::{Event, KmeCounters, Snapshot};
+use crate::config::{EngineConfig, LineConfig};
 use crate::engine::lock;
+use crate::memory;
 
 pub(super) struct Runner {
     endpoint: Endpoint<LineHost>,
+    config: Arc<LineConfig>,
     kme: KmeCounters,
     published: Arc<Mutex<Arc<Snapshot>>>,
     changed: watch::Sender<()>,
+    watchdog: SyncSender<()>,
     /// The latest line of the log about the link's state.
     logged: String,
 }
 
 impl Runner {
-    pub fn new(endpoint: Endpoint<LineHost>, changed: watch::Sender<()>) -> Self {
+    pub fn new(
+        mut endpoint: Endpoint<LineHost>,
+        config: Arc<LineConfig>,
+        changed: watch::Sender<()>,
+        watchdog: SyncSender<()>,
+    ) -> Self {
         let (status, kme) = (endpoint.status(), KmeCounters::default());
+        endpoint.host_mut().trail.follow(None, &status);
+        let snapshot = Snapshot {
+            status,
+            kme,
+            changed_at: None,
+        };
         Self {
             endpoint,
+            config,
             kme,
-            published: Arc::new(Mutex::new(Arc::new(Snapshot { status, kme }))),
+            published: Arc::new(Mutex::new(Arc::new(snapshot))),
             changed,
+            watchdog,
             logged: String::new(),
         }
     }
@@ -44,13 +62,14 @@ impl Runner {
         let mut timer = pin!(sleep_until(Instant::now().into()));
         loop {
             let wake = self.advance();
+            memory::wipe_stack();
             if let Some(wake) = wake {
                 timer.as_mut().reset(wake.into());
             }
             tokio::select! {
                 biased;
                 event = inbox.recv() => match event {
-                    None | Some(Event::Stop) => return,
+                    None | Some(Event::Stop) => break,
                     Some(event) => self.handle(event),
                 },
                 filled = self.peer().fill() => {
@@ -63,12 +82,18 @@ impl Runner {
                 }
             }
         }
+        // A board goes on sending without us.
+        let host = self.endpoint.host_mut();
+        if matches!(self.config.engine, EngineConfig::Cpu(_)) && host.engine.zeroize().is_ok() {
+            host.trail.stopped_sending();
+        }
     }
 
     fn peer(&mut self) -> &mut Peer {
         &mut self.endpoint.host_mut().peer
     }
 
+    #[inline(never)] // See `advance`.
     fn handle(&mut self, event: Event) {
         match event {
             Event::Command(command, ticket) => self.endpoint.command(command, ticket),
@@ -94,6 +119,7 @@ impl Runner {
         }
     }
 
+    #[inline(never)] // See `advance`.
     fn receive(&mut self) -> io::Result<()> {
         while let Some(message) = self.peer().take()? {
             self.endpoint.receive(message);
@@ -108,6 +134,8 @@ impl Runner {
         }
     }
 
+    /// Not inlined, so that what it leaves on the stack lies below `run`, which wipes that.
+    #[inline(never)]
     fn advance(&mut self) -> Option<Instant> {
         if self.peer().is_outlived() {
             self.survive(Err(io::Error::other("the channel could not be renewed")));
@@ -131,13 +159,33 @@ impl Runner {
 
     fn publish(&mut self) {
         let (status, kme) = (self.endpoint.status(), self.kme);
-        let snapshot = Arc::new(Snapshot { status, kme });
-        let earlier = std::mem::replace(&mut *lock(&self.published), snapshot.clone());
-        for (ticket, result) in self.endpoint.host_mut().answers.drain(..) {
-            let _ = ticket.send(result.map(|()| snapshot.clone()));
+        let earlier = lock(&self.published).clone();
+        let has_changed = status.keys.cipher_changes != earlier.status.keys.cipher_changes;
+        let changed_at = has_changed.then(SystemTime::now).or(earlier.changed_at);
+        let snapshot = Arc::new(Snapshot {
+            status,
+            kme,
+            changed_at,
+        });
+        *lock(&self.published) = snapshot.clone();
+        let host = self.endpoint.host_mut();
+        for (ticket, result) in host.answers.drain(..) {
+            host.trail.answered(ticket.change, &result);
+            let _ = ticket.caller.send(result.map(|()| snapshot.clone()));
         }
         if snapshot.differs_beyond_keys(&earlier) {
+            // An engine that is out of reach may still be sending.
+            if snapshot.status.cipher.is_none()
+                && host.trail.is_keyed()
+                && host.engine.keys().is_ok_and(|keys| keys.sending.is_none())
+            {
+                host.trail.stopped_sending();
+            }
+            host.trail.follow(Some(&earlier.status), &snapshot.status);
             self.changed.send_replace(());
+            if snapshot.status.condition != earlier.status.condition {
+                let _ = self.watchdog.try_send(());
+            }
             let text = describe(&snapshot.status);
             if text != self.logged {
                 self.endpoint.host_mut().log.say(&text);

@@ -1,1 +1,0 @@
-pub use qtrunk_tls::tcp::connect;
