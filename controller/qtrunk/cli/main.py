@@ -13,6 +13,7 @@ from qtrunk.errors import QtrunkError
 # A module that exports its click command as `command`, or MODULE:NAME.
 SUBCOMMANDS: dict[str, str] = {
     "audit": "qtrunk.cli.audit",
+    "board": "qtrunk.cli.board",
     "ciphers": "qtrunk.cli.network:ciphers",
     "completion": "qtrunk.cli.completion",
     "controller": "qtrunk.cli.controller",
