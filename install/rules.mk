@@ -1,6 +1,6 @@
 .PHONY: wheel wheel-contents
 
-WHEEL_PROGRAMS := qtrunk-agent qtrunk-audit
+WHEEL_PROGRAMS := qtrunk-agent qtrunk-audit qtrunk-selftest
 
 wheel: tools
 	uv build --wheel --python .tools/env/bin/python --out-dir build/dist

@@ -1,17 +1,21 @@
-//! Generates the register constants from the SystemRDL description.
+//! Generates the register constants from the SystemRDL descriptions.
 
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-fn main() {
-    let fpga = Path::new("../../fpga");
-    for input in ["regs/qt_regs.rdl", "qtrunk_fpga/register_map.py"] {
-        println!("cargo::rerun-if-changed={}", fpga.join(input).display());
-    }
+const FPGA: &str = "../../fpga";
+const INPUTS: [&str; 4] = [
+    "regs/qt_regs.rdl",
+    "board/qt_card_regs.rdl",
+    "qtrunk_fpga/register_map.py",
+    "qtrunk_fpga/vcu108/registers.py",
+];
+
+fn constants(generator: &str) -> Vec<u8> {
     let output = Command::new("python3")
-        .args(["-B", "-m", "qtrunk_fpga.register_map"])
-        .current_dir(fpga)
+        .args(["-B", "-m", generator])
+        .current_dir(FPGA)
         .output()
         .expect("python3 runs");
     assert!(
@@ -19,6 +23,14 @@ fn main() {
         "the register constants need python3 with systemrdl-compiler:\n{}",
         String::from_utf8_lossy(&output.stderr)
     );
+    output.stdout
+}
+
+fn main() {
+    for input in INPUTS {
+        println!("cargo::rerun-if-changed={FPGA}/{input}");
+    }
+    let code = ["qtrunk_fpga.register_map", "qtrunk_fpga.vcu108.registers"].map(constants);
     let out = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
-    fs::write(Path::new(&out).join("registers.rs"), output.stdout).expect("OUT_DIR is writable");
+    fs::write(Path::new(&out).join("registers.rs"), code.concat()).expect("OUT_DIR is writable");
 }

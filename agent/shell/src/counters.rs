@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use qtrunk_engine::line::CLIENT_PORTS;
-use qtrunk_engine::{CheckerCounters, Counters, LineCounters, PortCounters, Result};
+use qtrunk_engine::{CheckerCounters, Counters, LineCounters, PortCounters, Result, Upsets};
 
 use crate::bus::Access::{Read, Write};
 use crate::device::Device;
@@ -13,24 +13,36 @@ use crate::registers::{counter_select, counter_value};
 
 const CORE_HERTZ: u128 = 322_265_625;
 
-pub fn read(device: &Device) -> Result<Counters> {
-    let ports = 0..CLIENT_PORTS as u32;
-    let wanted: Vec<(u32, u32)> = (0..SENT_CELLS)
-        .flat_map(|counter| ports.clone().map(move |port| (counter, port)))
-        .chain((SENT_CELLS..=CYCLES).map(|counter| (counter, 0)))
-        .collect();
+/// Each is a counter and a port.
+pub fn fetch(device: &Device, wanted: &[(u32, u32)]) -> Result<Vec<u64>> {
     let accesses = wanted.iter().flat_map(|&(counter, port)| {
         let select = counter_select::WHICH.put(counter) | counter_select::PORT.put(port);
         let [low, high] = counter_value::AT.map(Read);
         [Write(counter_select::AT, select), low, high]
     });
     let halves = device.perform(&accesses.collect::<Vec<_>>())?;
-    let whole = halves
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&[low, high]| u64::from(high) << 32 | u64::from(low));
-    let values: HashMap<(u32, u32), u64> = wanted.into_iter().zip(whole).collect();
+    let whole = |&[low, high]: &[u32; 2]| u64::from(high) << 32 | u64::from(low);
+    Ok(halves.as_chunks().0.iter().map(whole).collect())
+}
+
+pub fn upsets(device: &Device) -> Result<Upsets> {
+    let wanted = [CORRECTED_UPSETS, UNCORRECTABLE_UPSETS, ILLEGAL_STATES];
+    let counts = fetch(device, &wanted.map(|counter| (counter, 0)))?;
+    Ok(Upsets {
+        corrected: counts[0],
+        uncorrectable: counts[1],
+        illegal_states: counts[2],
+    })
+}
+
+pub fn read(device: &Device) -> Result<Counters> {
+    let ports = 0..CLIENT_PORTS as u32;
+    let wanted: Vec<(u32, u32)> = (0..SENT_CELLS)
+        .flat_map(|counter| ports.clone().map(move |port| (counter, port)))
+        .chain((SENT_CELLS..=CYCLES).map(|counter| (counter, 0)))
+        .collect();
+    let counts = fetch(device, &wanted)?;
+    let values: HashMap<(u32, u32), u64> = wanted.into_iter().zip(counts).collect();
     let value = |counter, port| values[&(counter, port)];
 
     Ok(Counters {
@@ -44,7 +56,7 @@ pub fn read(device: &Device) -> Result<Counters> {
                 in_dropped_overflow: value(IN_DROPPED_OVERFLOW, port),
                 in_dropped_size: value(IN_DROPPED_SIZE, port),
                 in_dropped_damaged: value(IN_DROPPED_DAMAGED, port),
-                in_dropped_no_key: value(IN_DROPPED_NO_KEY, port),
+                in_dropped_no_key: value(IN_DROPPED_NO_KEY, port) + value(IN_DROPPED_ERASED, port),
                 out_frames: value(OUT_FRAMES, port),
                 out_bytes: value(OUT_BYTES, port),
                 out_dropped_overflow: value(OUT_DROPPED_OVERFLOW, port),

@@ -9,7 +9,7 @@ use crate::bus::Access::{self, Read, Write};
 use crate::device::{Device, Field, shift_in};
 use crate::registers::key_status::*;
 use crate::registers::{
-    cells_sent, key_action, key_command, key_data, key_lifetime, key_state, way,
+    cells_sent, key_action, key_command, key_data, key_lifetime, key_state, protection, way,
 };
 
 const KEY_WORDS: usize = 8;
@@ -18,6 +18,7 @@ const STATES: [[Field; 4]; 2] = [
     [RECEIVE_0, RECEIVE_1, RECEIVE_2, RECEIVE_3],
 ];
 const SETTLED: Access = BUSY.becomes(AT, 0);
+pub const ERASED: Access = protection::ERASING.becomes(protection::AT, 0);
 
 pub fn way_code(direction: Direction) -> u32 {
     match direction {
@@ -116,8 +117,30 @@ pub fn erase(device: &Device, direction: Direction, number: Number) -> Result<()
     Ok(())
 }
 
+pub fn zeroize(device: &Device) -> Result<()> {
+    let zeroize = key_command::ACTION.put(key_action::ZEROIZE);
+    device.perform(&[Write(key_command::AT, zeroize), ERASED])?;
+    Ok(())
+}
+
+/// Fails once for each upset. The shell has then erased its keys, and takes commands again.
+pub fn report_upset(device: &Device) -> Result<()> {
+    let [guard] = device.exchange(&[Read(protection::AT)])?;
+    if !protection::UPSET.is_set(guard) {
+        return Ok(());
+    }
+    let acknowledge = key_command::ACTION.put(key_action::ACKNOWLEDGE);
+    device.perform(&[ERASED, Write(key_command::AT, acknowledge)])?;
+    let reason = "an upset damaged a key or its control, and the shell erased all keys";
+    Err(Error::Fault(reason.into()))
+}
+
 pub fn status(device: &Device) -> Result<KeyStatus> {
-    let [status, cells_sent] = device.exchange(&[Read(AT), Read(cells_sent::AT)])?;
+    let [status, cells_sent, guard] =
+        device.exchange(&[Read(AT), Read(cells_sent::AT), Read(protection::AT)])?;
+    if protection::UPSET.is_set(guard) {
+        report_upset(device)?;
+    }
     let [transmit, receive] = STATES.map(|fields| {
         fields.map(|field| match field.get(status) {
             key_state::FREE => KeyState::Free,

@@ -2,12 +2,14 @@
 //! through a [`Bus`], so one driver serves real and simulated boards.
 
 mod bus;
+pub mod card;
 mod counters;
 mod device;
 mod keys;
 mod self_test;
 mod slots;
 pub mod socket;
+pub mod trial;
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -15,13 +17,15 @@ use std::time::Duration;
 
 use qtrunk_engine::line::Settings;
 use qtrunk_engine::{
-    Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number, Result,
-    Target,
+    Carrier, Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number,
+    Result, Target, Upsets,
 };
 
 use bus::Access::{Read, Write};
 pub use bus::{Access, Bus, Window};
-use device::{Device, Field};
+use card::{Card, Clearings};
+use device::Device;
+pub use device::Field;
 use registers::*;
 
 #[allow(dead_code)]
@@ -47,13 +51,29 @@ pub struct ShellEngine {
 impl ShellEngine {
     /// Drives the simulated board that listens on `socket`.
     pub fn connect(socket: &Path, settings: Settings) -> Result<Self> {
-        let bus = socket::Client::connect(socket)
-            .map_err(|error| Error::Fault(format!("no board at {}: {error}", socket.display())))?;
-        Self::open(Box::new(bus), "sim", settings)
+        Self::open(Box::new(socket::Client::connect(socket)?), "sim", settings)
+    }
+
+    /// Drives a card. The clearing bitstreams of its modules are kept in `state_dir`.
+    pub fn on_card(card: Card, state_dir: &Path, settings: Settings) -> Result<Self> {
+        let engine = Self::attach_card(card, state_dir)?;
+        engine.configure(settings)?;
+        Ok(engine)
     }
 
     /// Takes a board over as it is: its modules and keys stay, and traffic goes on.
     pub fn open(bus: Box<dyn Bus>, board: &str, settings: Settings) -> Result<Self> {
+        let engine = Self::attach(bus, board)?;
+        engine.configure(settings)?;
+        Ok(engine)
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Writes nothing.
+    fn attach(bus: Box<dyn Bus>, board: &str) -> Result<Self> {
         let device = Device::new(bus);
         let [found, high, low] =
             device.exchange(&[Read(magic::AT), Read(build::AT[0]), Read(build::AT[1])])?;
@@ -62,30 +82,64 @@ impl ShellEngine {
                 "the board holds no qtrunk shell: its first register reads {found:#010x}"
             )));
         }
-        let halves = |[a, b, rest @ ..]: [u8; 6]| {
-            (u16::from_be_bytes([a, b]).into(), u32::from_be_bytes(rest))
-        };
-        let (source, destination) = (halves(settings.source), halves(settings.destination));
-        device.perform(&[
-            Write(source_high::AT, source.0),
-            Write(source_low::AT, source.1),
-            Write(destination_high::AT, destination.0),
-            Write(destination_low::AT, destination.1),
-            Write(cell_limit::AT, settings.cell_limit as u32),
-        ])?;
         Ok(Self {
             device,
             target: Target {
                 board: board.into(),
                 shell: format!("{high:08x}{low:08x}"),
             },
-            modules: slots::Modules::default(),
+            modules: slots::Modules::new(None),
             loading: Mutex::default(),
         })
     }
 
-    pub fn target(&self) -> &Target {
-        &self.target
+    /// A partial bitstream fits one placement of the shell, not all builds of its sources.
+    fn attach_card(mut card: Card, state_dir: &Path) -> Result<Self> {
+        let stamp = card.require_shell()?.stamp;
+        let mut engine = Self::attach(Box::new(card), card::BOARD)?;
+        engine.target.shell = stamp;
+        engine.modules = slots::Modules::new(Some(Clearings::new(state_dir)));
+        Ok(engine)
+    }
+
+    fn is_card(&self) -> bool {
+        self.target.board == card::BOARD
+    }
+
+    fn configure(&self, settings: Settings) -> Result<()> {
+        let halves = |[a, b, rest @ ..]: [u8; 6]| {
+            (u16::from_be_bytes([a, b]).into(), u32::from_be_bytes(rest))
+        };
+        let (source, destination) = (halves(settings.source), halves(settings.destination));
+        self.device.perform(&[
+            keys::ERASED,
+            Write(source_high::AT, source.0),
+            Write(source_low::AT, source.1),
+            Write(destination_high::AT, destination.0),
+            Write(destination_low::AT, destination.1),
+            Write(cell_limit::AT, settings.cell_limit as u32),
+        ])?;
+        if self.is_card() {
+            // A self-test that was interrupted leaves these on.
+            let off = [Write(generator::AT, 0), Write(loopback::AT, 0)];
+            self.device.perform(&off)?;
+        }
+        Ok(())
+    }
+
+    fn check_fit(&self, manifest: &Manifest) -> Result<()> {
+        if manifest.target == self.target {
+            return Ok(());
+        }
+        Err(Error::Load {
+            module: manifest.name.clone(),
+            reason: "it was built for another shell".into(),
+        })
+    }
+
+    /// After an upset the shell refuses everything, and that is then the reason to give.
+    fn explained<T>(&self, result: Result<T>) -> Result<T> {
+        result.or_else(|error| keys::report_upset(&self.device).and(Err(error)))
     }
 }
 
@@ -105,14 +159,9 @@ impl Engine for ShellEngine {
     }
 
     fn load(&self, manifest: &Manifest, image: &[u8]) -> Result<LoadTimes> {
-        if manifest.target != self.target {
-            return Err(Error::Load {
-                module: manifest.name.clone(),
-                reason: "it was built for another shell".into(),
-            });
-        }
+        self.check_fit(manifest)?;
         let _alone = device::lock(&self.loading);
-        self.modules.load(&self.device, manifest, image)
+        self.explained(self.modules.load(&self.device, manifest, image))
     }
 
     fn install(
@@ -122,13 +171,13 @@ impl Engine for ShellEngine {
         cipher: &str,
         key: &[u8],
     ) -> Result<()> {
-        self.modules.with(&self.device, cipher, |slot, cipher| {
+        self.explained(self.modules.with(&self.device, cipher, |slot, cipher| {
             keys::install(&self.device, direction, number, slot, cipher, key)
-        })
+        }))
     }
 
     fn send_with(&self, number: Number, lifetime: Duration) -> Result<()> {
-        keys::send_with(&self.device, number, lifetime)
+        self.explained(keys::send_with(&self.device, number, lifetime))
     }
 
     fn erase(&self, direction: Direction, number: Number) -> Result<()> {
@@ -141,5 +190,23 @@ impl Engine for ShellEngine {
 
     fn counters(&self) -> Result<Counters> {
         counters::read(&self.device)
+    }
+
+    fn upsets(&self) -> Result<Upsets> {
+        counters::upsets(&self.device)
+    }
+
+    fn set_carrier(&self, wanted: Carrier) -> Result<()> {
+        let mode = match wanted {
+            Carrier::Always => carrier_mode::KEPT,
+            Carrier::WhileSending => carrier_mode::WHILE_SENDING,
+            Carrier::Dropped => carrier_mode::DROPPED,
+        };
+        let write = Write(carrier::AT, carrier::MODE.put(mode));
+        self.device.perform(&[write]).map(drop)
+    }
+
+    fn zeroize(&self) -> Result<()> {
+        keys::zeroize(&self.device)
     }
 }

@@ -1,18 +1,20 @@
 //! Which module is in which slot, and how one gets there.
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 use std::time::Instant;
 
 use qtrunk_engine::{Cipher, Error, LoadTimes, Manifest, Result};
 
 use crate::bus::Access::{self, Read, Write};
+use crate::card::Clearings;
 use crate::device::{Device, lock, shift_in};
 use crate::registers::{
     config_data, slot_action, slot_command, slot_identity, slot_state, slot_status,
 };
 use crate::{keys, self_test};
 
-const SLOTS: usize = slot_status::AT.len();
+pub const SLOTS: usize = slot_status::AT.len();
 /// Key changes get their turn on the bus between pieces of an image.
 const PIECE_BYTES: usize = 2048;
 
@@ -69,6 +71,7 @@ fn load_and_test(
     slot: usize,
     manifest: &Manifest,
     image: &[u8],
+    clearings: Option<&Clearings>,
 ) -> Result<LoadTimes> {
     let refuse = |reason: String| Error::Load {
         module: manifest.name.clone(),
@@ -76,7 +79,11 @@ fn load_and_test(
     };
     let start = Instant::now();
     isolate(device, slot)?;
-    if !configure(device, slot, image)? {
+    let stream = match clearings {
+        Some(clearings) => Cow::Owned(clearings.stream(device, slot, image)?.map_err(refuse)?),
+        None => Cow::Borrowed(image),
+    };
+    if !configure(device, slot, &stream)? {
         return Err(refuse("the configuration port refused its image".into()));
     }
     device.perform(&[
@@ -106,11 +113,19 @@ fn load_and_test(
     })
 }
 
-/// The modules that this driver has been shown and their slots, the latest asked for last.
-#[derive(Default)]
-pub struct Modules(Mutex<Vec<(usize, Manifest)>>);
+pub struct Modules {
+    /// Those that this driver has been shown and their slots, the latest asked for last.
+    known: Mutex<Vec<(usize, Manifest)>>,
+    /// A simulated board needs none.
+    clearings: Option<Clearings>,
+}
 
 impl Modules {
+    pub fn new(clearings: Option<Clearings>) -> Self {
+        let known = Mutex::default();
+        Self { known, clearings }
+    }
+
     /// Runs `action` with the cipher's slot, which no load takes meanwhile.
     pub fn with(
         &self,
@@ -118,7 +133,7 @@ impl Modules {
         name: &str,
         action: impl FnOnce(usize, &Cipher) -> Result<()>,
     ) -> Result<()> {
-        for (slot, manifest) in lock(&self.0).iter().rev() {
+        for (slot, manifest) in lock(&self.known).iter().rev() {
             if let Some(cipher) = manifest.ciphers.iter().find(|cipher| cipher.name == name)
                 && serves(device, *slot, manifest)?
             {
@@ -135,8 +150,18 @@ impl Modules {
                 return Ok(LoadTimes::default());
             }
         }
-        let slot = self.vacate(device)?;
-        let result = load_and_test(device, slot, manifest, image);
+        self.load_into(device, self.vacate(device)?, manifest, image)
+    }
+
+    /// Replaces whatever the slot holds, keys included.
+    pub fn load_into(
+        &self,
+        device: &Device,
+        slot: usize,
+        manifest: &Manifest,
+        image: &[u8],
+    ) -> Result<LoadTimes> {
+        let result = load_and_test(device, slot, manifest, image, self.clearings.as_ref());
         match result {
             Ok(_) => self.note(slot, manifest),
             Err(_) => isolate(device, slot)?,
@@ -145,14 +170,14 @@ impl Modules {
     }
 
     fn note(&self, slot: usize, manifest: &Manifest) {
-        let mut modules = lock(&self.0);
+        let mut modules = lock(&self.known);
         modules.retain(|(held, _)| *held != slot);
         modules.push((slot, manifest.clone()));
     }
 
     /// Picks the slot without keys that was asked for longest ago, and forgets its module.
     fn vacate(&self, device: &Device) -> Result<usize> {
-        let mut modules = lock(&self.0);
+        let mut modules = lock(&self.known);
         let mut slots: Vec<usize> = (0..SLOTS).collect();
         slots.sort_by_key(|slot| modules.iter().position(|(held, _)| held == slot));
         for slot in slots {

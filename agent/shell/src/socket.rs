@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
+use qtrunk_engine::Error;
 use zeroize::Zeroizing;
 
 use crate::bus::{Access, Bus};
@@ -39,9 +40,10 @@ fn receive(stream: &mut UnixStream) -> io::Result<Zeroizing<Vec<u32>>> {
 pub struct Client(Option<UnixStream>);
 
 impl Client {
-    pub fn connect(path: &Path) -> io::Result<Self> {
-        let stream = UnixStream::connect(path)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+    pub fn connect(path: &Path) -> qtrunk_engine::Result<Self> {
+        let absent = |error| Error::Fault(format!("no board at {}: {error}", path.display()));
+        let stream = UnixStream::connect(path).map_err(absent)?;
+        stream.set_read_timeout(Some(PATIENCE)).map_err(absent)?;
         Ok(Self(Some(stream)))
     }
 }

@@ -54,7 +54,7 @@ def _each(folders: Sequence[Path], act: Callable[[Path], str | None], workers: i
         raise QtrunkError("; ".join(failures))
 
 
-def _built(folders: Sequence[Path]) -> list[Path]:
+def built_modules(folders: Sequence[Path]) -> list[Path]:
     """Each folder is one built module, or a library of them."""
     from qtrunk.library.manifest import MANIFEST_FILE
     from qtrunk.library.store import module_folders
@@ -80,15 +80,25 @@ def ask_passphrase(confirm: bool = False) -> str:
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The library that gets a folder for each module.  [default: build/library]",
+    help="The library that gets a folder for each module.  [default: build/library, or "
+    "build/vcu108/library]",
 )
-def build(folders: Sequence[Path], out: Path | None) -> None:
-    """Build modules for the simulated board, by default those in bitstream-library/."""
+@click.option(
+    "--target",
+    type=click.Choice(["sim", "vcu108"], case_sensitive=False),
+    default="sim",
+    show_default=True,
+    help="The simulated board, or the card, which takes Vivado and hours.",
+)
+def build(folders: Sequence[Path], out: Path | None, target: str) -> None:
+    """Build modules, by default those in bitstream-library/."""
     _require_checkout()
     from qtrunk_fpga import module_build, shell
     from qtrunk_fpga.module import Module, shipped_folders
+    from qtrunk_fpga.vcu108.vivado import Static
 
-    library = out or module_build.LIBRARY
+    library = out or module_build.library_of(target)
+    static = None if target == "sim" else Static.build()
     identity = shell.build_identity()
     names: dict[str, Path] = {}
 
@@ -96,10 +106,15 @@ def build(folders: Sequence[Path], out: Path | None) -> None:
         module = Module.read(folder)
         if (other := names.setdefault(module.name, module.folder)) != module.folder:
             raise QtrunkError(f"the module in {other} is also named {module.name}")
-        changed = module_build.build(module, identity, library)
+        if static:
+            changed = module_build.build_for_card(module, static, library)
+        else:
+            changed = module_build.build(module, identity, library)
         return f"{library / module.name}: {'built' if changed else 'up to date'}"
 
-    _each(folders or shipped_folders(), build_one, workers=len(os.sched_getaffinity(0)))
+    # One Vivado takes all cores, and much of the memory.
+    workers = 1 if static else len(os.sched_getaffinity(0))
+    _each(folders or shipped_folders(), build_one, workers)
 
 
 @command.command()
@@ -188,7 +203,7 @@ def sign(
         write_atomically(folder / SIGNATURE_FILE, seal(Bundle.read(folder)).signature)
         return f"{folder}: signed"
 
-    _each(_built(folders), sign_one)
+    _each(built_modules(folders), sign_one)
 
 
 @command.command()
@@ -209,7 +224,7 @@ def verify(folders: Sequence[Path], keys: Sequence[Path], shell: str | None) -> 
             raise QtrunkError(f"the module was built for another shell, {manifest.target.shell}")
         return f"{folder}: {manifest.name} version {manifest.version} is verified"
 
-    _each(_built(folders), verify_one)
+    _each(built_modules(folders), verify_one)
 
 
 @command.command("list")
@@ -228,7 +243,7 @@ def list_modules(folders: Sequence[Path], as_json: bool) -> None:
             "shell": entry.manifest.target.shell,
             "signer": entry.signer,
         }
-        for entry in map(Entry.read, _built(folders))
+        for entry in map(Entry.read, built_modules(folders))
     ]
     if as_json:
         click.echo(json.dumps(rows, indent=2))
