@@ -15,8 +15,9 @@ pub const WAITING_CALLS: usize = 1024;
 pub const WINDOW: usize = 3;
 /// A traffic key is replaced after this many cells, half way to where the engine stops.
 pub const CELLS_PER_KEY: u32 = 1 << 31;
-/// The shortest cells take 18 s for the other half at 100 Gb/s.
-pub const KEY_CHECK: Duration = Duration::from_millis(1500);
+/// Finds a worn key, and a board that has lost its keys. The shortest cells take 18 s for the other
+/// half of the packet numbers at 100 Gb/s.
+pub const KEY_CHECK: Duration = Duration::from_millis(500);
 /// How often the bytes sent are read under a byte limit, at the most and at the least.
 pub const BYTE_CHECK: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(100)];
 /// How long a cell may be under way. A sender does not report a key as drained any sooner.
