@@ -55,13 +55,15 @@ impl KeyType for Length {
 pub fn derive(exporter: &Exporter, context: &Context<'_>) -> Derived {
     let (key_id, qkd_key) = context.qkd.unwrap_or_default();
     let secret = Salt::new(HKDF_SHA384, exporter.as_slice()).extract(qkd_key);
+    // A certificate's host name matches in any letter case, so the ends may spell it differently.
+    let [leader, follower] = [context.leader, context.follower].map(str::to_ascii_lowercase);
     let expand = |label: &str, output: &mut [u8]| {
         let fields: [&[u8]; 10] = [
             b"qtrunk 1",
             label.as_bytes(),
             context.link.as_bytes(),
-            context.leader.as_bytes(),
-            context.follower.as_bytes(),
+            leader.as_bytes(),
+            follower.as_bytes(),
             context.cipher.as_bytes(),
             &(context.key_bytes as u32).to_be_bytes(),
             key_id.as_bytes(),

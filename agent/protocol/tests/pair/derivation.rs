@@ -69,3 +69,13 @@ fn every_input_changes_every_output() {
         }
     }
 }
+
+#[test]
+fn the_letter_case_of_a_name_does_not_count() {
+    let shouted = Context {
+        leader: "ALICE",
+        follower: "Bob",
+        ..CONTEXT
+    };
+    assert_eq!(outputs(0x11, &shouted), outputs(0x11, &CONTEXT));
+}
