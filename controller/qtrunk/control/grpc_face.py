@@ -128,6 +128,13 @@ def _message(kind: type[Message], reply: BaseModel | list[BaseModel] | None) -> 
     return kind() if reply is None else kind(**_members(reply))
 
 
+def _decode(kind: type[Message], message: Any) -> Any:
+    try:
+        return kind.FromString(b"" if message is _EOF else message)
+    except DecodeError:
+        raise problems.Invalid(f"the message is no {kind.DESCRIPTOR.name}") from None
+
+
 class _Gate(grpc.aio.ServerInterceptor):
     """Checks the token before any message is read, and then routes the controller's calls."""
 
@@ -171,14 +178,24 @@ class _Gate(grpc.aio.ServerInterceptor):
     def _handler(self, name: str, caller: Caller) -> Any:
         method = SERVICE.methods_by_name[name]
         reply_kind = GetMessageClass(method.output_type)
+        request_kind = GetMessageClass(method.input_type)
 
-        async def answer(request: Any, context: _Context) -> Message:
+        async def pieces(context: _Context) -> AsyncIterator[Any]:
+            while (message := await context.read()) is not _EOF:
+                yield _decode(request_kind, message)
+
+        async def answer(_: object, context: _Context) -> Message:
             async with self._serving(name, context, caller) as call:
                 assert call.caller is not None
+                streams = method.client_streaming
+                request = (
+                    pieces(context) if streams else _decode(request_kind, await context.read())
+                )
                 return _message(reply_kind, await self._operations[name](call.caller, request))
 
-        async def watch(request: pb.Watch, context: _Context) -> None:
+        async def watch(_: object, context: _Context) -> None:
             async with self._serving(name, context, caller):
+                request = _decode(request_kind, await context.read())
                 after = request.after if request.HasField("after") else None
                 events = self._controller.watch(caller, after, once=request.once)
                 await context.send_initial_metadata(())  # says that the client will miss nothing
@@ -186,12 +203,10 @@ class _Gate(grpc.aio.ServerInterceptor):
                     if event is not None:
                         await context.write(_message(reply_kind, event))
 
-        codecs = GetMessageClass(method.input_type).FromString, reply_kind.SerializeToString
+        # Each reads for itself, since the connection must be admitted before a long message fits.
         if method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(watch, *codecs)
-        if method.client_streaming:
-            return grpc.stream_unary_rpc_method_handler(answer, *codecs)
-        return grpc.unary_unary_rpc_method_handler(answer, *codecs)
+            return grpc.stream_stream_rpc_method_handler(watch, None, reply_kind.SerializeToString)
+        return grpc.stream_unary_rpc_method_handler(answer, None, reply_kind.SerializeToString)
 
     def _refusal(self, method: str, problem: problems.Problem) -> Any:
         async def refuse(_: object, context: _Context) -> None:
@@ -213,9 +228,9 @@ class _Gate(grpc.aio.ServerInterceptor):
             finally:
                 client.open_checks -= 1
             try:
-                request = handler.request_deserializer(b"" if message is _EOF else message)
-            except DecodeError:
-                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "not a HealthCheckRequest")
+                request = _decode(health_pb2.HealthCheckRequest, message)
+            except problems.Problem as problem:
+                await context.abort(_CODES[type(problem)], str(problem))
             client.refund_check()
             return await handler.unary_unary(request, context)
 

@@ -71,8 +71,9 @@ class Client(_Side):
         self.hold("stranger", False)
 
     def refund_check(self) -> None:
-        """Lets a prober use one connection for ever."""
-        self._allowance = min(self._allowance + _HEALTH_CHECK_BYTES, STRANGER_BYTES)
+        """Lets a prober use one connection for ever, but not to feed a check that it keeps open."""
+        if not self.open_checks:
+            self._allowance = min(self._allowance + _HEALTH_CHECK_BYTES, STRANGER_BYTES)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)

@@ -10,7 +10,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from qtrunk.control import model
-from qtrunk.control.grpc_face import SERVICE
+from qtrunk.control.grpc_face import MAX_MESSAGE_BYTES, SERVICE
 from qtrunk.control.tokens import Role
 from qtrunk.generated import controller_pb2
 from qtrunk.generated.controller_pb2_grpc import ControllerStub
@@ -101,6 +101,21 @@ def test_errors_keep_their_reason(lab):
         error = grpcurl(lab, "ChangeLink", id="alice-bob", settings=settings)
         assert all(part in error for part in expected), error
     assert "NotFound" in grpcurl(lab, "GetLink", id="nothing")
+
+
+def test_an_oversized_malformed_or_deep_message_is_refused_without_a_trace(lab):
+    token = [("authorization", f"Bearer {lab.description['token']}")]
+    with closing(lab.grpc_channel()) as channel:
+        change = channel.unary_unary(f"/{SERVICE.full_name}/ChangeLink")
+        for message, code in [
+            (bytes(MAX_MESSAGE_BYTES + 1), grpc.StatusCode.RESOURCE_EXHAUSTED),
+            (b"\xff", grpc.StatusCode.INVALID_ARGUMENT),
+            (b"\x7b" * 100_000 + b"\x7c" * 100_000, grpc.StatusCode.INVALID_ARGUMENT),
+        ]:
+            with pytest.raises(grpc.RpcError) as refusal:
+                change(message, metadata=token)
+            assert refusal.value.code() == code
+    assert "Traceback" not in lab.parts["controller"].log.read_text()
 
 
 def test_tokens_and_roles_hold_here_too(lab):

@@ -1,5 +1,6 @@
 """The NETCONF face, through ncclient."""
 
+import socket
 import ssl
 
 import pytest
@@ -10,6 +11,7 @@ from ncclient.transport import TransportError
 
 from qtrunk.client import ApiError
 from qtrunk.control.netconf.schema import MODULE_FILE
+from qtrunk.control.netconf.wire import MAX_MESSAGE_BYTES
 from qtrunk.control.tokens import Role
 from qtrunk.pki import Authority
 from qtrunk.validation import split_address
@@ -120,6 +122,10 @@ def test_get_has_state_and_get_config_can_be_sent_back(lab, session):
     session.edit_config(config, target="running", default_operation="replace")
     assert etree.tostring(session.get_config("running").data_ele) == before
     assert session.get_schema("qtrunk-controller").data == MODULE_FILE.read_text()
+    listed = [entry.text for entry in everything.iterfind(".//{*}schema/{*}identifier")]
+    assert "ietf-netconf-monitoring" in listed and len(listed) == 4
+    for name in listed:
+        assert f"module {name} {{" in session.get_schema(name).data
 
 
 @pytest.mark.parametrize(
@@ -163,6 +169,27 @@ def test_the_audit_log_has_edits_and_what_was_malformed(lab, session, audited):
     who = {"by": "lab", "face": "netconf", "from": "127.0.0.1"}
     wait_for(lambda: audited(state, ca, **who, outcome="rekey_bytes = 424242424242"))
     assert "shape" in audited(state, ca, **who, kind="refusal", action="edit_config")[-1]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        (b'<!DOCTYPE rpc [<!ENTITY a "b">]><rpc>&a;</rpc>', b"entities are not allowed"),
+        (b"<a>" * 40 + b"</a>" * 40, b"nested more than 32 deep"),
+        (b" " * (MAX_MESSAGE_BYTES + 100), b"over the limit"),
+    ],
+    ids=["entity", "deep", "oversized"],
+)
+def test_a_hostile_message_gets_an_rpc_error(lab, message, reason):
+    tls = lab.plan.operators_ca.issue("lab", lab.folder / "raw").client_context()
+    address = split_address(lab.description["netconf"])
+    capability = "<capability>urn:ietf:params:netconf:base:1.0</capability>"
+    hello = f'<hello xmlns="{BASE}"><capabilities>{capability}</capabilities></hello>'
+    plain = socket.create_connection(address, PATIENCE_S)
+    with tls.wrap_socket(plain, server_hostname=address[0]) as connection:
+        assert b"<hello" in connection.recv(4096)
+        connection.sendall(hello.encode() + b"]]>]]>" + message + b"]]>]]>")
+        assert reason in connection.recv(4096)
 
 
 def test_a_certificate_acts_as_the_token_of_its_name(lab):

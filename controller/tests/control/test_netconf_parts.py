@@ -107,6 +107,12 @@ def test_subtree_filters(selection, kept):
     assert "".join(etree.tostring(part, encoding="unicode") for part in data) == kept
 
 
+@pytest.mark.parametrize("element", [b'<b xmlns="urn:x}y"/>', b"<x:b/>", b'<b x:y="1"/>'])
+def test_a_bad_name_is_refused_although_a_warning_follows_it(element):
+    with pytest.raises(wire.RpcError, match="not XML"):
+        wire.parse(b'<a>%b<c xmlns="relative"/></a>' % element)
+
+
 def test_the_fuzzers_seeds_pass_its_checks(tmp_path):
     fuzz = runpy.run_path(Path(__file__).parents[2] / "fuzz" / "netconf_target.py")
 

@@ -50,6 +50,7 @@ class Datastore:
         self._controller = controller
         self._links = controller.links
         self.module = module
+        self.modules = {served.name: served for served in (module, *schema.standard_modules())}
 
     async def read(self, selection: Element | None, *, with_state: bool) -> Element:
         data = wire.new(wire.BASE, "data")
@@ -61,7 +62,8 @@ class Datastore:
                 "ciphers": self._controller.ciphers.list,
                 "spans": self._spans,
             }
-            data.append(self._monitoring())
+            if selection is None or selection.find("{*}netconf-state") is not None:
+                data.append(self._monitoring())
         for name, source in sources.items():
             container = wire.new(self.module.namespace, name)
             if selection is None or any(subtree.matches(part, container) for part in selection):
@@ -97,12 +99,14 @@ class Datastore:
 
     def _monitoring(self) -> Element:
         state = wire.new(MONITORING, "netconf-state")
-        entry = wire.add(wire.add(state, "schemas"), "schema")
-        wire.add(entry, "identifier", self.module.name)
-        wire.add(entry, "version", self.module.revision)
-        wire.add(entry, "format", "yang")
-        wire.add(entry, "namespace", self.module.namespace)
-        wire.add(entry, "location", "NETCONF")
+        schemas = wire.add(state, "schemas")
+        for module in self.modules.values():
+            entry = wire.add(schemas, "schema")
+            wire.add(entry, "identifier", module.name)
+            wire.add(entry, "version", module.revision)
+            wire.add(entry, "format", "yang")
+            wire.add(entry, "namespace", module.namespace)
+            wire.add(entry, "location", "NETCONF")
         return state
 
     async def edit(self, caller: Caller, config: Element, default: str) -> None:

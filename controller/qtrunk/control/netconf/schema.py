@@ -6,6 +6,7 @@ A leaf has its member's name, with hyphens for underscores.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,12 @@ class Module:
     root: Statement
 
     @classmethod
-    def load(cls) -> "Module":
-        text = MODULE_FILE.read_text()
-        parser = context.Context(repository.FileRepository(use_env=False))
-        root = parser.add_module(MODULE_FILE.name, text)
-        parser.validate()
+    def load(cls, path: Path = MODULE_FILE) -> "Module":
+        text = path.read_text("utf-8")
+        parser = context.Context(repository.FileRepository(str(path.parent), use_env=False))
+        root = parser.add_module(path.name, text)
+        if path == MODULE_FILE:  # the others are only handed out
+            parser.validate()
         assert not parser.errors, parser.errors
         revision, namespace = (root.search_one(word).arg for word in ("revision", "namespace"))
         return cls(root.arg, revision, namespace, text, root)
@@ -54,6 +56,13 @@ class Module:
                 "unknown-element", f"{parent.arg} has no element {shown(name)}", bad_element=name
             )
         return found
+
+
+def standard_modules() -> list[Module]:
+    """The model of `netconf-state` and `get-schema`, and its imports, as pyang installs them."""
+    wanted = ("ietf-netconf-monitoring.yang", "ietf-inet-types.yang", "ietf-yang-types.yang")
+    installed = metadata.files("pyang") or []
+    return [Module.load(Path(file.locate())) for file in installed if file.name in wanted]
 
 
 def named(parent: Statement, name: str) -> Statement:

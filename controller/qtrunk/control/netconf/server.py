@@ -176,15 +176,16 @@ class Server:
             await writer.drain()
 
     def _hello(self, caller: Caller) -> Element:
-        module = self._datastore.module
         hello = wire.new(BASE, "hello")
         capabilities = wire.add(hello, "capabilities")
         for capability in (
             _BASE_1_0,
             _BASE_1_1,
             "urn:ietf:params:netconf:capability:writable-running:1.0",
-            f"{MONITORING}?module=ietf-netconf-monitoring&revision=2010-10-04",
-            f"{module.namespace}?module={module.name}&revision={module.revision}",
+            *(
+                f"{module.namespace}?module={module.name}&revision={module.revision}"
+                for module in self._datastore.modules.values()
+            ),
         ):
             wire.add(capabilities, "capability", capability)
         wire.add(hello, "session-id", str(caller.session))
@@ -270,9 +271,10 @@ class Server:
         links.locked_by = caller.session if locked else None
 
     def _schema(self, operation: Element) -> Element:
-        module = self._datastore.module
-        if wire.text_of(wire.parameter(operation, "identifier")) != module.name:
-            raise RpcError("invalid-value", f"the only schema is {module.name}")
+        modules = self._datastore.modules
+        module = modules.get(wire.text_of(wire.parameter(operation, "identifier")))
+        if module is None:
+            raise RpcError("invalid-value", f"the only schemas are {', '.join(modules)}")
         _option(operation, "version", module.revision)
         if wire.text_of(wire.parameter(operation, "format")).rpartition(":")[2] not in ("", "yang"):
             raise RpcError("invalid-value", "format must be yang")

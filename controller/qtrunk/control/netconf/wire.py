@@ -80,6 +80,9 @@ def parse(message: bytes) -> Element:
         root = etree.fromstring(message.strip(), parser)
     except etree.XMLSyntaxError as error:
         raise RpcError("malformed-message", f"the message is not XML: {error.msg}") from None
+    # lxml overlooks an error in a name or namespace if a mere warning comes after it.
+    if overlooked := parser.error_log.filter_from_errors():
+        raise RpcError("malformed-message", f"the message is not XML: {overlooked[0].message}")
     if root.xpath("boolean(" + "/*" * (MAX_DEPTH + 1) + ")"):
         raise RpcError("too-big", f"the message is nested more than {MAX_DEPTH} deep")
     return root

@@ -10,7 +10,8 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from fastapi_offline import FastAPIOffline
-from pydantic import Base64Bytes, Field
+from pydantic import Base64Bytes, Field, NonNegativeInt
+from pydantic.json_schema import SkipJsonSchema
 
 from qtrunk.control import metrics, model
 from qtrunk.control.console import pages
@@ -34,6 +35,7 @@ from qtrunk.control.tokens import Caller
 from qtrunk.qkd import Span
 from qtrunk.validation import Address
 
+_Sequence = NonNegativeInt | SkipJsonSchema[None]
 _Encoded = Annotated[Base64Bytes, Field(strict=False)]
 
 
@@ -225,9 +227,9 @@ def _events(controller: Controller) -> APIRouter:
     @router.get("/events", response_class=StreamingResponse, responses=_EVENT_STREAM)
     async def watch_events(
         caller: Who,
-        after: Annotated[int | None, Query(ge=0, description="0 gives all kept events.")] = None,
+        after: Annotated[_Sequence, Query(description="0 gives all kept events.")] = None,
         once: Annotated[bool, Query(description="End after the kept events.")] = False,
-        last_event_id: Annotated[int | None, Header(ge=0)] = None,
+        last_event_id: Annotated[_Sequence, Header()] = None,
     ) -> StreamingResponse:
         """Server-sent events: those after a sequence number, if one is given, then new ones."""
         events = controller.watch(
@@ -246,10 +248,19 @@ def _events(controller: Controller) -> APIRouter:
     return router
 
 
+_EVENT_DATA = {
+    "type": "string",
+    "contentMediaType": "application/json",
+    "contentSchema": model.Event.model_json_schema(mode="serialization"),
+}
+_MESSAGE = {
+    "type": "object",
+    "properties": {"id": {"type": "string"}, "data": _EVENT_DATA},
+    "required": ["id", "data"],
+}
 _EVENT_STREAM: dict[int | str, dict[str, object]] = {
     200: {
-        "description": "Each message's data is an event in JSON: sequence, time, kind, subject, "
-        "message and caller",
-        "content": {"text/event-stream": {"schema": {"type": "string"}}},
+        "description": "Messages, each with one event as its data",
+        "content": {"text/event-stream": {"schema": _MESSAGE}},
     }
 }
