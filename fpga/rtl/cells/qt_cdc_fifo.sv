@@ -54,6 +54,8 @@ module qt_cdc_fifo #(
       .write_i    (write),
       .write_row_i(src_writes[RowBits-1:0]),
       .data_i,
+      .erase_i    (1'b0),
+      .clear_i    (1'b0),
       .read_clk_i (dst_clk_i),
       .read_i     (read),
       .read_row_i (dst_reads[RowBits-1:0]),

@@ -4,18 +4,18 @@
 module qt_ram #(
     parameter type         data_t = logic [7:0],
     parameter int unsigned Depth  = 16,
-    parameter bit          Erases = 1'b0  // has erase_i and clear_i
+    parameter bit          Erases = 1'b0  // otherwise erase_i and clear_i are ignored
 ) (
     input logic                     write_clk_i,
     input logic                     write_i,
     input logic [$clog2(Depth)-1:0] write_row_i,
     input data_t                    data_i,
-    input logic                     erase_i = 1'b0,  // writes data_i over each row in turn
+    input logic                     erase_i,  // writes data_i over each row in turn
 
     input  logic                     read_clk_i,
     input  logic                     read_i,
     input  logic [$clog2(Depth)-1:0] read_row_i,
-    input  logic                     clear_i = 1'b0,  // of data_o
+    input  logic                     clear_i,  // of data_o
     output data_t                    data_o
 );
 

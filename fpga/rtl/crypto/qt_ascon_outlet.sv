@@ -43,6 +43,8 @@ module qt_ascon_outlet
     .write_i,
     .write_row_i,
     .data_i     (shape_i),
+    .erase_i    (1'b0),
+    .clear_i    (1'b0),
     .read_clk_i (clk_i),
     .read_i     (read_o),
     .read_row_i (read_row_o),

@@ -47,6 +47,8 @@ module qt_ascon_schedule
     .write_i,
     .write_row_i,
     .data_i     (shape_i),
+    .erase_i    (1'b0),
+    .clear_i    (1'b0),
     .read_clk_i (clk_i),
     .read_i     (wanted_q != write_row_i),
     .read_row_i (wanted_q),

@@ -4,7 +4,8 @@ module qt_verifier
   import qt_line_pkg::*;
   import qt_shell_pkg::*;
 #(
-    parameter int unsigned Depth = 512
+    parameter int unsigned Depth    = 512,
+    parameter int unsigned TagDepth = 64
 ) (
     input logic clk_i,
     input logic rst_i,
@@ -50,13 +51,13 @@ module qt_verifier
   claimed_t claimed;
   logic payload, trailer, claimed_valid;
   logic [2:0] unused_ready;
-  logic [6:0] unused_tag_level;
+  logic [$clog2(TagDepth):0] unused_tag_level;
   logic [$clog2(Depth):0] unused_summary_level;
 
   assign payload = beat_i.valid && beat_i.kind == Payload;
   assign trailer = beat_i.valid && beat_i.kind != Payload;
 
-  qt_fifo #(.data_t(claimed_t), .Depth(64)) u_tags (
+  qt_fifo #(.data_t(claimed_t), .Depth(TagDepth)) u_tags (
       .clk_i,
       .rst_i,
       .valid_i(tag_valid_i),
