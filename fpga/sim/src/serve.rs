@@ -89,7 +89,7 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
     if is_socket && UnixStream::connect(path).is_err() {
         fs::remove_file(path)?;
     }
-    // SAFETY: these calls take no pointer. The second keeps keys out of core dumps.
+    // SAFETY: these calls take no pointer. The last two keep keys out of core dumps.
     unsafe {
         libc::umask(0o177);
         libc::setrlimit(
@@ -99,6 +99,7 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
                 rlim_max: 0,
             },
         );
+        libc::prctl(libc::PR_SET_DUMPABLE, 0 as libc::c_ulong);
     }
     UnixListener::bind(path)
 }
