@@ -13,8 +13,8 @@ module qt_ecdsa_operands
     input number_t    value_i
 );
 
-  number_t variable;
-  logic [2:0] constant_q;  // zero for a variable
+  number_t variable, constant_q;
+  logic is_constant_q;
 
   for (genvar word = 0; word < 8; word++) begin : gen_word
     qt_crypto_ram #(.Width(32), .AddressBits($clog2(Variables))) u_ram (
@@ -28,17 +28,14 @@ module qt_ecdsa_operands
     );
   end
 
-  always_ff @(posedge clk_i) constant_q <= read_i[4] ? 3'(read_i) : '0;
+  always_ff @(posedge clk_i) begin
+    is_constant_q <= read_i >= Unit;
+    if (read_i >= Unit) constant_q <= Constants[{field_i, 3'(read_i)}];
+  end
 
   always_comb begin
-    operand_o = variable;
-    if (constant_q != '0) begin
-      for (int field = 0; field < 4; field++) begin
-        for (int n = 1; n < 8; n++) begin
-          if ({field_i, constant_q} == {2'(field), 3'(n)}) operand_o = Fields[field].constants[n];
-        end
-      end
-    end
+    if (is_constant_q) operand_o = constant_q;
+    else operand_o = variable;
   end
 
 endmodule

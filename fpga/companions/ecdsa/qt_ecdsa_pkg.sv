@@ -51,7 +51,7 @@ package qt_ecdsa_pkg;
   endfunction
 
   typedef struct packed {
-    number_t [7:1] constants;  // by the operand's low bits
+    number_t [7:0] constants;  // by the operand's low bits
     number_t       modulus;
     digit_t        factor;     // -1 / modulus, modulo a digit's range
   } field_t;
@@ -60,7 +60,7 @@ package qt_ecdsa_pkg;
     localparam int RBits = Digits * DigitBits;
     number_t modulus = which == Prime ? curve.prime : curve.order;
     digit_t inverse = 1;
-    field_t field;
+    field_t field = '0;
     repeat (5) inverse *= digit_t'(2) - digit_t'(modulus) * inverse;  // each doubles the good bits
     field.modulus = modulus;
     field.factor = -inverse;
@@ -79,6 +79,16 @@ package qt_ecdsa_pkg;
       make_field(P256, Prime), make_field(P256, Order),
       make_field(Secp256k1, Prime), make_field(Secp256k1, Order)
   };
+
+  typedef number_t constants_t[32];
+
+  function automatic constants_t make_constants();
+    constants_t constants;
+    for (int n = 0; n < 32; n++) constants[n] = Fields[n/8].constants[n%8];
+    return constants;
+  endfunction
+
+  localparam constants_t Constants = make_constants();
 
   typedef enum logic [1:0] {Multiply, Add, Subtract} operation_e;
 

@@ -96,31 +96,30 @@ module qt_xts_keys
   logic sending_q;
   logic [3:0] round_q;
   logic [1:0] column_q;
-  key_word_t word_q;
 
   always_ff @(posedge clk_i) begin
-    if (timed) begin
+    if (timed) begin : hand_out
+      column_t newest;
+      block_t words;
       if (sending_q) {round_q, column_q} <= {round_q, column_q} + 1'b1;
       if (column_q == '1) sending_q <= 1'b0;
       if (expanded != '0) {sending_q, columns_q} <= {1'b1, round_key};
       if (start_q || timer_q < Pause) {sending_q, round_q, column_q} <= '0;
 
-      word_q <= '{valid: sending_q, round: round_q, column: column_q, word: columns_q[column_q]};
-      decrypt_o <= '{
-          valid: encrypt_o.valid,
-          round: 4'(Rounds) - word_q.round,
-          column: word_q.column,
-          word: word_q.round inside {4'd0, 4'(Rounds)} ? word_q.word : unmix_column(word_q.word)
-      };
-    end else begin
-      {columns_q, word_q, decrypt_o} <= '0;
-    end
-  end
+      words = {columns_q[column_q], encrypt_o.words[3:1]};
+      encrypt_o <= {sending_q && !second_q, round_q, column_q, words};
+      tweak_o <= {sending_q && second_q, round_q, column_q, words};
 
-  always_comb begin
-    {encrypt_o, tweak_o} = {2{word_q}};
-    encrypt_o.valid = word_q.valid && !second_q;
-    tweak_o.valid = word_q.valid && second_q;
+      newest = encrypt_o.words[3];
+      if (!(encrypt_o.round inside {4'd0, 4'(Rounds)})) newest = unmix_column(newest);
+      words = {newest, decrypt_o.words[3:1]};
+      decrypt_o <= {encrypt_o.valid, 4'(Rounds) - encrypt_o.round, encrypt_o.column, words};
+    end else begin
+      columns_q <= '0;
+      encrypt_o <= '0;
+      tweak_o <= '0;
+      decrypt_o <= '0;
+    end
   end
 
 endmodule

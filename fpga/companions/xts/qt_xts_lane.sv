@@ -107,7 +107,7 @@ module qt_xts_lane
   logic [1:0] column_q, notice_q;
 
   wire notifies = notice_q != '0;
-  wire offers = token_valid && (!token.block || result_valid) && !notifies && !flush_i;
+  wire offers = token_valid && (!token.block || result_valid) && !notifies;
   wire sends = offers && ready;
   wire ends_token = !token.block || column_q == '1;
 
@@ -119,14 +119,16 @@ module qt_xts_lane
           data: notifies ? '0 : token.block ? result ^ tweak : token.data
       };
 
+  wire in_frame = sends ? !leaving.last : in_frame_q;
+
   always_ff @(posedge clk_i) begin
     room_o <= tokens < 6'd16 && (tweaks < 7'd48 || scrub_i);
-    if (sends) in_frame_q <= !leaving.last;
+    in_frame_q <= in_frame;
     if (sends && token.block) column_q <= column_q + 1'b1;
     if (ready) notice_q <= '0;
     if (flush_i) begin
       {in_frame_q, column_q} <= '0;
-      if (in_frame_q) notice_q[UserBroken] <= 1'b1;
+      if (in_frame) notice_q[UserBroken] <= 1'b1;
       if (link_reset_i) notice_q[UserReset] <= 1'b1;
     end
     if (rst_i) {in_frame_q, notice_q} <= '0;

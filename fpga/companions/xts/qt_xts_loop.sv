@@ -34,17 +34,15 @@ module qt_xts_loop
     done_o <= ends && !flush_i;
   end
 
-  for (genvar column = 0; column < 4; column++) begin : gen_key
-    qt_crypto_ram #(.Width(32), .AddressBits($bits(step_t))) u_ram (
-        .clk_i,
-        .write_i        (key_i.valid && key_i.column == 2'(column) && key_step < 4'(Steps)),
-        .write_address_i(step_t'(key_step)),
-        .write_data_i   (key_i.word),
-        .read_i         (1'b1),
-        .read_address_i (next),
-        .read_data_o    (key[32*column+:32])
-    );
-  end
+  qt_crypto_ram #(.AddressBits($bits(step_t))) u_keys (
+      .clk_i,
+      .write_i        (key_i.valid && key_i.column == '1 && key_step < 4'(Steps)),
+      .write_address_i(step_t'(key_step)),
+      .write_data_i   (key_i.words),
+      .read_i         (1'b1),
+      .read_address_i (next),
+      .read_data_o    (key)
+  );
 
   block_t state;
 

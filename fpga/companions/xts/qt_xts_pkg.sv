@@ -4,12 +4,13 @@ package qt_xts_pkg;
   localparam int Host = 0;  // the number of the streams from and to the host
   localparam int Disk = 1;
 
-  // A word of a round key, on its way to the stage that uses it.
+  // A round key on its way to the stage that uses it. Its columns shift in from the top, so it is
+  // whole once column 3 has come.
   typedef struct packed {
-    logic        valid;
-    logic [3:0]  round;
-    logic [1:0]  column;
-    logic [31:0] word;
+    logic             valid;
+    logic [3:0]       round;
+    logic [1:0]       column;
+    logic [3:0][31:0] words;
   } key_word_t;
 
   typedef struct packed {

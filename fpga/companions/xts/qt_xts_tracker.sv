@@ -92,7 +92,9 @@ module qt_xts_tracker
   end
 
   always_ff @(posedge clk_i) begin
-    command_q <= classify(fields_i[0][23:16], feature, fields_i[1][7:0], fields_i[3][12:8]);
+    if (kind_i == FromHost) begin
+      command_q <= classify(fields_i[0][23:16], feature, fields_i[1][7:0], fields_i[3][12:8]);
+    end
     idle_q <= tags_q == '0;
     tag_taken_q <= tags_q[kind_i == FromHost ? command_tag : setup_tag];
     fits_q <= {offset[31:26], offset[8:0], length[31:26], length[8:0]} == '0 && length[25:9] != '0
@@ -114,7 +116,11 @@ module qt_xts_tracker
 
   always_comb begin
     verdict = Drop;
-    if (kind_i == FromHost) begin
+    if (!judge_i || rst_i) begin
+      verdict = None;
+    end else if (!whole_i || fault_o) begin
+      verdict = Drop;
+    end else if (kind_i == FromHost) begin
       if (!is_command) verdict = software_reset ? Reset : Resume;
       else if (halted_o || resetting_q) verdict = Refuse;
       else if (allowed && fits_in) verdict = Begin;
@@ -141,12 +147,11 @@ module qt_xts_tracker
         default: ;
       endcase
     end
-    if (!whole_i || fault_o) verdict = Drop;
   end
 
   always_ff @(posedge clk_i) begin
     judged_o <= judge_i && !rst_i;
-    verdict_q <= judge_i && !rst_i ? verdict : None;
+    verdict_q <= verdict;
   end
 
   assign passes_o = !(verdict_q inside {Drop, Refuse, Fault});

@@ -62,7 +62,7 @@ module qt_xts_tweak
   assign ends_block_o = column == '1;
 
   always_ff @(posedge clk_i) begin
-    if (key_i.valid && key_i.round == '0) first_key_q <= {key_i.word, first_key_q[3:1]};
+    if (key_i.valid && {key_i.round, key_i.column} == 6'd3) first_key_q <= key_i.words;
     if (arriving) fresh_q <= {fresh_word, fresh_q[3:1]};
     if (arrived) fresh_valid_q <= 1'b1;
 

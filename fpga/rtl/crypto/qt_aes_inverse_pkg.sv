@@ -16,8 +16,8 @@ package qt_aes_inverse_pkg;
   // A column of the result of ShiftRows, or of its inverse.
   function automatic column_t shifted_column(block_t state, logic [1:0] column, logic inverse);
     column_t [3:0] columns = state;
-    logic [1:0] ahead = column + 2'd1, opposite = column + 2'd2, behind = column - 2'd1;
-    if (inverse) {ahead, behind} = {behind, ahead};
+    logic [1:0] step = inverse ? 2'd3 : 2'd1;
+    logic [1:0] ahead = column + step, opposite = column + 2'd2, behind = column - step;
     return {
       columns[behind][31:24], columns[opposite][23:16], columns[ahead][15:8], columns[column][7:0]
     };
@@ -42,6 +42,21 @@ package qt_aes_inverse_pkg;
   function automatic column_t unmix_column(column_t rows);
     column_t prepared = rows ^ unmix_terms(rows);
     return mix_column(prepared, column_sums(prepared));
+  endfunction
+
+  // InvSubBytes and InvShiftRows.
+  function automatic block_t unsub_bytes(block_t state);
+    /* verilator no_inline_task */
+    for (int n = 0; n < 4; n++) begin
+      unsub_bytes[32*n+:32] = unsub_column(shifted_column(state, 2'(n), 1'b1));
+    end
+  endfunction
+
+  function automatic block_t add_unmix_terms(block_t state);
+    /* verilator no_inline_task */
+    for (int n = 0; n < 128; n += 32) begin
+      add_unmix_terms[n+:32] = state[n+:32] ^ unmix_terms(state[n+:32]);
+    end
   endfunction
 
 endpackage

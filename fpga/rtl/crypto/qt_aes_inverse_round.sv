@@ -1,7 +1,8 @@
 // A full round of the equivalent inverse cipher on one block, in one cycle.
+(* keep_hierarchy = "yes" *)
 module qt_aes_inverse_round
   import qt_gcm_pkg::*;
-  import qt_aes_inverse_pkg::*;
+  import qt_aes_pkg::*;
 (
   input  logic   clk_i,
   input  logic   valid_i,
@@ -10,17 +11,11 @@ module qt_aes_inverse_round
   output block_t state_o
 );
 
-  for (genvar column = 0; column < 4; column++) begin : gen_column
-    logic [31:0] rows;
+  block_t shifted, prepared, sums;
 
-    qt_aes_column_round #(.Inverse(1)) u_round (
-      .valid_i,
-      .key_i (key_i[32*column+:32]),
-      .rows_i(shifted_column(state_i, 2'(column), 1'b1)),
-      .rows_o(rows)
-    );
+  qt_aes_unsub_bytes u_unsub_bytes (.valid_i, .state_i, .state_o(shifted));
+  qt_aes_unmix_sums u_sums (.valid_i, .state_i(shifted), .state_o(prepared), .sums_o(sums));
 
-    always_ff @(posedge clk_i) if (valid_i) state_o[32*column+:32] <= rows;
-  end
+  always_ff @(posedge clk_i) if (valid_i) state_o <= mix_and_add(prepared, sums, key_i);
 
 endmodule

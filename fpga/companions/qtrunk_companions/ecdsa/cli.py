@@ -38,7 +38,9 @@ def sign(files: tuple[Path, ...], key: Path, out: Path, deterministic: bool) -> 
     places = outputs.places(files, out, key)
     leaves = proofs.digests(list(places))
     with closing(Signer(Simulator(ECDSA), private, randomised=not deterministic)) as signer:
-        made = proofs.prove(leaves, private.public_key(), lambda text: signer.sign(text, proofs.HASH))
+        made = proofs.prove(
+            leaves, private.public_key(), lambda text: signer.sign(text, proofs.HASH)
+        )
     outputs.write(out, zip(places.values(), (proof.encode() for proof in made), strict=True))
     count = f"{len(made):,} file{'s' * (len(made) > 1)}"
     click.echo(f"Signed {count} as {made[0].signer}, with the root {made[0].root.hex()}")

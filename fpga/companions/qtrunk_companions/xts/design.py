@@ -6,7 +6,11 @@ from qtrunk_fpga.paths import RTL
 _FOLDER = COMPANIONS / "xts"
 _PACKAGES = [_FOLDER / "qt_sata_pkg.sv", _FOLDER / "qt_xts_pkg.sv"]
 _CELLS = ("ram", "stage", "spill", "commit_fifo", "fifo")
-_AES = ("sub_bytes", "mix_sums", "round", "column_sums", "column_round", "inverse_round")
+_AES = (
+    *("key_expand", "column_sums", "column_round"),
+    *("sub_bytes", "mix_sums", "round"),
+    *("unsub_bytes", "unmix_sums", "inverse_round"),
+)
 
 XTS = Design(
     name="xts",
@@ -15,7 +19,7 @@ XTS = Design(
         *AES_CELLS,
         *_PACKAGES,
         *(RTL / f"cells/qt_{name}.sv" for name in _CELLS),
-        *(CRYPTO / f"qt_aes_{name}.sv" for name in (*_AES, "key_expand")),
+        *(CRYPTO / f"qt_aes_{name}.sv" for name in _AES),
         CRYPTO / "qt_crypto_ram.sv",
         *sorted(set(_FOLDER.glob("*.sv")) - set(_PACKAGES)),
     ),
