@@ -3,18 +3,19 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use qtrunk_engine::line::Settings;
 use qtrunk_engine::{Artifact, Engine, Error, Manifest, Result};
 use qtrunk_shell::card::{Card, Mapped, window_path};
-use qtrunk_shell::{ShellEngine, Window};
+use qtrunk_shell::trial::{Board, Trial};
+use qtrunk_shell::{Field, ShellEngine, Window};
 use tempfile::TempDir;
 
 #[allow(dead_code)]
 mod registers {
     include!(concat!(env!("OUT_DIR"), "/registers.rs"));
 }
-use qtrunk_shell::Field;
 use registers::*;
 
 const SETTINGS: Settings = Settings {
@@ -233,4 +234,26 @@ fn a_bad_image_or_a_lost_clearing_bitstream_is_refused_before_the_port_is_touche
     refuses(&good, &format!("{due}: No such file"));
     fs::write(fake.folder.path().join(&due), "word").unwrap();
     refuses(&good, &format!("{due}: it was altered"));
+}
+
+#[test]
+fn a_self_test_leaves_a_card_with_keys_alone_unless_it_is_forced() {
+    let fake = Fake::new();
+    fake.set(key_status::AT, key_status::RECEIVE_2.put(key_state::LIVE));
+    let before = fs::read(&fake.path).unwrap();
+    let begin = |force| {
+        let (card, state_dir) = (Card::claim(&fake.path).unwrap(), fake.folder.path());
+        Trial::begin(Board::Card { card, state_dir }, force, Duration::ZERO)
+    };
+    let refusal = begin(false).err().unwrap();
+    assert!(refusal.to_string().contains("holds keys"), "{refusal}");
+    assert!(fs::read(&fake.path).unwrap() == before);
+
+    let trial = begin(true).unwrap();
+    assert_eq!(fake.get(key_command::AT), key_action::ZEROIZE);
+    assert!(trial.await_line(false).is_err());
+    let changed = || [carrier::AT, loopback::AT].map(|address| fake.get(address));
+    assert_eq!(changed(), [carrier_mode::DROPPED, 1]);
+    drop(trial);
+    assert_eq!(changed(), [carrier_mode::KEPT, 0]);
 }

@@ -33,6 +33,8 @@ module qt_mac_model #(
   bit [5:0] locking_q;
   beat_t offered_q;
 
+  initial {sent_o, rx_o} = '0;
+
   // The core buffers a few beats.
   assign tx_ready_o = tx_enable_i && !signals_fault_i && !tx_rst_i && owed_q < 4 * Bytes * PerCycles;
 

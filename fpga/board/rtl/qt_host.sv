@@ -35,9 +35,9 @@ module qt_host
   assign reads = idle && !busy_q && host_i.arvalid && !writes;
   assign host_o = '{
           write_ready: writes,
-          bvalid: bvalid_q,
+          bvalid: bvalid_q && !pcie_rst_i,  // the clock may have stopped
           arready: reads,
-          rvalid: rvalid_q,
+          rvalid: rvalid_q && !pcie_rst_i,
           rdata: read_data
       };
 

@@ -18,7 +18,7 @@ module qt_mac_sender #(
     input  logic  mac_ready_i
 );
 
-  localparam int unsigned Bytes = $bits(beat_i.keep);
+  localparam int unsigned Bytes = $bits(beat_t) / 9;  // each has a bit of keep
   localparam int unsigned ShortestFrame = 60;
   localparam int unsigned EarliestEnd = (ShortestFrame - 1) / Bytes;
   localparam logic [Bytes-1:0] EarliestKeep = ~({Bytes{1'b1}} << (ShortestFrame % Bytes));

@@ -155,14 +155,16 @@ class Traffic:
             end.frame_bytes.value, end.wanted.value = size, int(end.offered.value) + frames
         await cycles(2)
         await until(lambda: self.counts("offered") == self.counts("wanted"), 100_000, step=100)
-        await cycles(800)
-        return [now - then for now, then in zip(self.counts("good"), before, strict=True)]
+        good = None
+        while good != (good := self.counts("good")):
+            await cycles(2500)
+        return [now - then for now, then in zip(good, before, strict=True)]
 
 
 @cocotb.test
 @cocotb.parametrize(ppm=[-100, 100])
 async def ten_full_ports_lose_nothing(dut, ppm):
-    card = await Card(dut, fmc=ppm // 2, qsfp=-ppm // 2).start()
+    card = await Card(dut, fmc=ppm, qsfp=-ppm).start()
     await secure(card)
     traffic = Traffic(card)
     assert await traffic.offer(400, size=61) == [400] * PORTS

@@ -19,6 +19,8 @@ module qt_far_end
   int owed_q, out_index_q, in_index_q;
   bit wrong_q;
 
+  initial arriving_o = '0;
+
   function automatic client_beat_t beat_of(int serial, int index);
     int left;
     left = (frame_bytes != 0 ? frame_bytes : 60 + serial * 613 % 1459) - 8 * index;

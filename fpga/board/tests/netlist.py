@@ -116,7 +116,7 @@ class Top:
         return NONE.union(*map(self.sources, set(bits)))
 
     def ends(self):
-        """Each register, RAM and clocked pin of a core: its name, its clock, and what it samples."""
+        """Each register, RAM and clocked pin of a core: its name, clock and sampled nets."""
         for name, cell in self.cells.items():
             inputs = self.pins(name, "input")
             if cell["type"] == "$dff":

@@ -14,7 +14,7 @@ module qt_region
   /* verilator lint_on UNDRIVEN */
   slot_rsp_t response, noise_q;
 
-  qt_cipher #(.Identity('1)) u_cipher (.clk_i, .req_i, .rsp_o(response));
+  qt_cipher #(.Identity(32'hFFFF_FFFF)) u_cipher (.clk_i, .req_i, .rsp_o(response));
 
   always_ff @(posedge clk_i) begin
     if (identity == '0) noise_q <= {noise_q[$bits(slot_rsp_t)-33:0], $urandom};

@@ -1,4 +1,4 @@
-"""The constraints fit the elaborated top, and the flow runs through in tclsh. Vivado has run neither."""
+"""The constraints fit the elaborated top, and the flow runs through in tclsh, without Vivado."""
 
 import json
 import os

@@ -8,9 +8,9 @@ from qtrunk_fpga.vcu108 import design, registers
 
 
 def lint() -> None:
-    module = Module.read(MODULES / "plain").sources[1:]
+    module = Module.read(MODULES / "plain").sources
     sources = [*design.sources(), *design.models(), *module, design.REGION]
-    verilate.lint(design.TOP, [*design.LINT_WAIVERS, *sources])
+    verilate.lint(design.TOP, [*design.LINT_WAIVERS, *dict.fromkeys(sources)])
 
 
 try:

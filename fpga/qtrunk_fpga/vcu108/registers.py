@@ -28,7 +28,11 @@ def generate() -> None:
     card = load(*ALL_UDPS)
     shell.GENERATED.mkdir(parents=True, exist_ok=True)
     RegblockExporter().export(
-        card, str(shell.GENERATED), cpuif_cls=PassthroughCpuif, retime_read_response=True
+        card,
+        str(shell.GENERATED),
+        cpuif_cls=PassthroughCpuif,
+        retime_read_fanin=True,
+        retime_read_response=True,
     )
     MarkdownExporter().export(card, str(shell.GENERATED / "card-registers.md"))
     (shell.GENERATED / "qt_layout_pkg.sv").write_text(

@@ -20,6 +20,7 @@ SCRIPTS = design.BOARD / "vivado"
 # The static design is routed around the module that is hardest to fit.
 FIRST_MODULE = MODULES / "aes-gcm"
 
+_VIVADO = ("vivado", "-mode", "batch", "-nolog", "-nojournal", "-notrace", "-source")
 _SYNC_WORD = bytes.fromhex("aa995566")
 _CAUSE = re.compile(r"^ERROR.*|^.+(?=\n +while executing)", re.M)  # Vivado's own, or Tcl's
 _NEEDED = (
@@ -35,8 +36,7 @@ def _run(step: str, folder: Path, **settings: object) -> None:
     print(f"Vivado is writing {log}", file=sys.stderr)
     with log.open("w") as output:
         status = subprocess.call(
-            ["vivado", "-mode", "batch", "-nolog", "-nojournal", "-notrace"]
-            + ["-source", str(SCRIPTS / f"{step}.tcl")],
+            [*_VIVADO, SCRIPTS / f"{step}.tcl"],
             cwd=folder,
             env=os.environ | {f"QT_{name.upper()}": str(it) for name, it in settings.items()},
             stdin=subprocess.DEVNULL,
@@ -87,7 +87,7 @@ class Static:
 
     @classmethod
     def build(cls) -> Self:
-        """Earlier designs stay, as modules for the cards that run them can be built nowhere else."""
+        """Earlier designs stay: a module for a card that runs one can be built on no other."""
         if shutil.which("vivado") is None:
             raise QtrunkError(_NEEDED)
         sources = [*design.sources(), design.REGION]
