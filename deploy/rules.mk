@@ -3,7 +3,7 @@
 -include deploy/containers/rules.mk
 
 # Only OpenDaylight needs Java, so `make setup` leaves it out.
-.tools/java/stamp:
+.tools/java/stamp: deploy/rules.mk
 	@python3 toolchain/install.py $(@D) openjdk=21 maven=3.9.16
 	@touch $@
 

@@ -40,7 +40,7 @@ class Address(NamedTuple):
     reach: str
 
 
-def _tls(credentials: Credentials) -> dict[str, str]:
+def tls_table(credentials: Credentials) -> dict[str, str]:
     return {
         "certificate": str(credentials.certificate),
         "private_key": str(credentials.key),
@@ -121,15 +121,15 @@ class Plan:
         if node in self._options.unprotected:
             policy["allow_unprotected"] = ["xor", "plain"]
         api, metrics = self.apis[node], self.metrics[node]
-        api_tls = _tls(self._control_ca.issue(node, folder / "api-tls", _hosts(api, metrics)))
+        api_tls = tls_table(self._control_ca.issue(node, folder / "api-tls", _hosts(api, metrics)))
         tables = {
             "format": 1,
             "name": node,
             "state_dir": "state",
-            "tls": _tls(self._peer_ca.issue(node, folder / "peer-tls")),
+            "tls": tls_table(self._peer_ca.issue(node, folder / "peer-tls")),
             "api": {"listen": self.binds[api], "clients": ["controller"], **api_tls},
             "metrics": {"listen": self.binds[metrics], "clients": ["prometheus"], **api_tls},
-            "kme": {"url": sae.kme, "sae_id": sae.sae_id, **_tls(sae.credentials)},
+            "kme": {"url": sae.kme, "sae_id": sae.sae_id, **tls_table(sae.credentials)},
             "library": {"signers": [str(shutil.copy(self.signer, folder))]},
             "policy": policy,
             "line": [self._line(node, peer, network) for peer in self._options.peers_of(node)],
@@ -142,13 +142,16 @@ class Plan:
         tables = {
             "format": 1,
             "state_dir": "state",
-            "tls": _tls(self.operators_ca.issue("controller", folder / "tls", hosts)),
+            "tls": tls_table(self.operators_ca.issue("controller", folder / "tls", hosts)),
             "listen": {face: self.binds[address] for face, address in self.faces.items()},
             "agents": {
-                "tls": _tls(self._control_ca.issue("controller", folder / "agents-tls")),
+                "tls": tls_table(self._control_ca.issue("controller", folder / "agents-tls")),
                 "sample_interval_s": self._options.sample_interval_s,
             },
-            "qkd": {"url": network.management.url, "tls": _tls(network.management.credentials)},
+            "qkd": {
+                "url": network.management.url,
+                "tls": tls_table(network.management.credentials),
+            },
         }
         self.controller_file.write_text(tomli_w.dumps(tables))
 
@@ -198,7 +201,9 @@ class Plan:
         """RESTCONF then takes the same token as the controller, the one named `lab`."""
         folder = self.opendaylight_file.parent
         self.kept_token("opendaylight", Role.OPERATOR)  # gives the certificate below its role
-        tls = _tls(self.operators_ca.issue("opendaylight", folder / "tls", _hosts(self.restconf)))
+        tls = tls_table(
+            self.operators_ca.issue("opendaylight", folder / "tls", _hosts(self.restconf))
+        )
         tables = {
             "format": 1,
             "state_dir": "state",

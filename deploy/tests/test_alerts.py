@@ -80,7 +80,12 @@ CASES = [
     ),
     ("AgentAlarm", 0, NODE | {"alarm": "x"}, {'qtrunk_agent_alarm{node="a",alarm="x"}': RISE}),
     ("AuditLogFailing", 30, TARGET, {'qtrunk_agent_audit_failing{instance="a:1"}': RISE}),
-    ("AuditLogFailing", 30, TARGET, {'qtrunk_agent_audit_lost_entries_total{instance="a:1"}': STEP}),
+    (
+        "AuditLogFailing",
+        30,
+        TARGET,
+        {'qtrunk_agent_audit_lost_entries_total{instance="a:1"}': STEP},
+    ),
     ("AuditLogFailing", 30, TARGET, {'qtrunk_controller_audit_log_writable{instance="a:1"}': FALL}),
     (
         "ScrapeFailing",

@@ -10,6 +10,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 from qtrunk.errors import QtrunkError
@@ -67,6 +68,11 @@ def test_the_default_lab_shows_frames_and_its_hints_work(temporary):
             lab, r"secured, aes-256-gcm.* wall time, [1-9]\d* frames delivered, 0 lost"
         )
         assert "\x1b" not in shown
+        assert re.search(r"^Console: +https://127.0.0.1:\d+/#token=qt_", shown, re.MULTILINE)
+        [prometheus] = re.findall(r"^Prometheus: (http://\S+)", shown, re.MULTILINE)
+        foreign = {"Origin": "https://example.org"}
+        targets = httpx.get(f"{prometheus}/api/v1/targets", headers=foreign, trust_env=False)
+        assert targets.is_success and "access-control-allow-origin" not in targets.headers
         hints = re.findall(r"^  (\S.*?)(?: +#.*)?$", shown, re.MULTILINE)
         replies = [
             subprocess.run(shlex.split(hint), capture_output=True, text=True, check=True).stdout

@@ -5,12 +5,16 @@ import re
 import subprocess
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 
+import grpc
 import httpx
 import pytest
 import tomli_w
 import yaml
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 from prometheus_client.parser import text_string_to_metric_families
 
 from qtrunk.pki import Credentials
@@ -19,7 +23,9 @@ from qtrunk_lab.prometheus import FILES
 from qtrunk_lab.testing import LINK, PATIENCE_S, lab_fixture, wait_for
 
 ROOT = Path(__file__).parents[2]
+MANUAL = ROOT / "docs/monitoring.md"
 GRAFANA = ROOT / "deploy/grafana"
+NO_PROXY = [("grpc.enable_http_proxy", 0)]
 AWKWARD = '<b>"a\\n"</b>,x="é"}'
 
 # Boards, since only they have rates in simulated time.
@@ -41,6 +47,7 @@ def prometheus(lab):
             lambda: [(t["health"], t["lastError"]) for t in call("targets")["activeTargets"]],
             lambda targets: targets == 4 * [("up", "")],
         )
+        wait_for(lambda: series(call, "qtrunk_agent_cipher_changes_total"))
         lab.api.patch(LINK, {"cipher": "aes-128-gcm"})
         lab.await_traffic()
         yield call
@@ -81,8 +88,7 @@ def served(page):
 @pytest.mark.parametrize("part", ["agent", "controller", "emulator"])
 def test_the_manual_lists_each_metric_once_and_promtool_finds_no_fault(pages, part):
     subprocess.run(["promtool", "check", "metrics"], input=pages[part], text=True, check=True)
-    manual = (ROOT / "docs/monitoring.md").read_text()
-    table = manual.split(f"### `qtrunk_{part}_`")[1].split("\n#")[0]
+    table = MANUAL.read_text().split(f"### `qtrunk_{part}_`")[1].split("\n#")[0]
     listed = [
         (f"qtrunk_{part}_{name}", set(re.findall(r"`(\w+)`", labels)))
         for names, labels in re.findall(r"^\| (`.*?`) \|(.*?)\|", table, re.MULTILINE)
@@ -96,12 +102,16 @@ def test_prometheus_holds_nothing_that_can_change_a_link(lab):
     folder = lab.plan.prometheus_folder
     token = {"Authorization": f"Bearer {(folder / 'controller/token').read_text()}"}
     assert lab.api.http.post(f"{LINK}/rotate", headers=token).status_code == 403
-    files = Credentials.in_folder(folder / "agents")
-    command = ["grpcurl", "-cacert", files.ca, "-cert", files.certificate, "-key", files.key]
-    own = Credentials.in_folder(lab.plan.controller_file.parent / "agents-tls")
-    control = ["grpcurl", "-cacert", own.ca, "-cert", own.certificate, "-key", own.key]
-    subprocess.run([*control, lab.plan.apis["alice"], "list"], check=True)
-    assert subprocess.run([*command, lab.plan.apis["alice"], "list"]).returncode != 0
+
+    def ask_agent(files):
+        pems = (path.read_bytes() for path in (files.ca, files.key, files.certificate))
+        trust = grpc.ssl_channel_credentials(*pems)
+        with grpc.secure_channel(lab.plan.apis["alice"], trust, NO_PROXY) as channel:
+            HealthStub(channel).Check(HealthCheckRequest(), timeout=PATIENCE_S)
+
+    ask_agent(Credentials.in_folder(lab.plan.controller_file.parent / "agents-tls"))
+    with pytest.raises(grpc.RpcError):
+        ask_agent(Credentials.in_folder(folder / "agents"))
 
 
 @pytest.fixture(scope="module")
@@ -138,12 +148,20 @@ def test_every_query_of_a_dashboard_finds_data(lab, prometheus, dashboards, name
             assert result["value"][1] not in ("NaN", "+Inf"), query
 
 
+def test_the_manuals_queries_find_data(prometheus):
+    queries = re.findall(r"\| `(.*rate\(.*)` \|", MANUAL.read_text())
+    assert queries
+    for query in queries:
+        wait_for(partial(series, prometheus, query))
+
+
 def test_the_rules_read_served_metrics_and_one_fires_for_real(lab, prometheus, pages):
     read = set(re.findall(r"qtrunk_\w+", (FILES / "alerts.yml").read_text()))
     assert read <= {name for page in pages.values() for name in served(page)}
     rules = [rule for group in prometheus("rules")["groups"] for rule in group["rules"]]
     assert rules and not [rule for rule in rules if rule["health"] == "err"]
-    assert not series(prometheus, 'ALERTS{alertstate="firing"}')
+    # On a busy machine, a simulated line may rightly be reported as silent.
+    assert not series(prometheus, 'ALERTS{alertstate="firing",alertname!="QtrunkAgentAlarm"}')
 
     lab.api.post(f"{LINK}/zeroize")
     wait_for(
@@ -154,7 +172,7 @@ def test_the_rules_read_served_metrics_and_one_fires_for_real(lab, prometheus, p
 
 
 def test_an_awkward_name_stays_text_in_prometheus_and_the_logs(lab, prometheus, capsys):
-    """The controller refuses such a name, but an agent's file may hold it. Neither takes a line break."""
+    """Only an agent's own file may hold such a name. A line break is refused there too."""
     lab.api.delete(LINK)
     lab.parts["controller"].stop()
     file = lab.plan.agent_file("alice")

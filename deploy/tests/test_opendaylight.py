@@ -1,6 +1,8 @@
 """A real OpenDaylight over two controllers. The first run fetches Java and builds it."""
 
 import json
+import os
+import re
 import select
 import socket
 import ssl
@@ -20,7 +22,11 @@ from qtrunk.pki import Authority
 from qtrunk.validation import split_address
 from qtrunk_lab.opendaylight.restconf import MOUNT_SETTINGS, TOPOLOGY, Restconf, mounted
 from qtrunk_lab.options import Options
+from qtrunk_lab.plan import tls_table
 from qtrunk_lab.testing import PATIENCE_S, LabUnderTest, lab_fixture, qtrunk, wait_for
+
+MANUAL = Path(__file__).parents[2] / "docs/opendaylight.md"
+READ_FROM_LAB_JSON = ("ca", "token", "restconf")
 
 west = lab_fixture(engine="cpu", traffic=False, pairs=(("alice", "bob"),))
 
@@ -55,6 +61,15 @@ def test_the_cells_change_with_the_cipher(lab, relay, way):
     relay.check_that_cells_follow(partial(way, lab))
 
 
+def test_the_manuals_commands_work(lab):
+    script = re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    members = "".join(f"{name}) echo '{lab.description[name]}';; " for name in READ_FROM_LAB_JSON)
+    script = re.sub(r"lab\(\) .*", f"lab() {{ case $1 in {members}esac; }}", script)  # needs no jq
+    shown = subprocess.check_output(["bash", "-ec", script], env=os.environ | {"no_proxy": "*"})
+    assert shown.count(b'"secured"') == 3
+    assert (lab.link()["cipher"], lab.link()["rekey_interval_s"]) == ("ascon-aead128", "auto")
+
+
 def test_rotate_zeroize_and_resume(lab):
     before = lab.api.patch("/v1/links/alice-bob", {"rekey_interval_s": 0})["key_id"]
     assert before != call(lab, "rotate")["key-id"] == lab.link()["key_id"]
@@ -81,6 +96,8 @@ def test_restconf_needs_tls_and_a_token_with_the_right_role(lab):
     with Restconf(str(url), token, Path(lab.description["ca"])).http as http:
         assert http.get(read).status_code == 200
         assert http.post(rotate, json={"input": {"link": "alice-bob"}}).status_code == 403
+        listed = qtrunk("opendaylight", "token", "list", "--config", file).stdout
+        assert "viewer\tread-only\t" in listed and token not in listed
         qtrunk("opendaylight", "token", "revoke", "viewer", "--config", file)
         assert http.get(read).status_code == 401
         del http.headers["authorization"]
@@ -209,9 +226,8 @@ def test_two_controllers_stay_mounted_across_a_crash_and_the_file_is_followed(la
     lab.parts["opendaylight"].kill()
     tables = tomllib.loads(lab.plan.opendaylight_file.read_text())
     tables["controller"][0]["name"] = "east"
-    tls = {"certificate": files.certificate, "private_key": files.key, "ca": files.ca}
     address = west.description["netconf"].replace("127.0.0.1", "localhost")
-    again = {"name": "west-again", "address": address, "tls": {k: str(v) for k, v in tls.items()}}
+    again = {"name": "west-again", "address": address, "tls": tls_table(files)}
     tables["controller"].append(again)
     lab.plan.opendaylight_file.write_text(tomli_w.dumps(tables))
     lab.parts["opendaylight"].start()
@@ -247,6 +263,9 @@ def test_what_keeps_it_from_starting_is_said_in_one_line(lab, tmp_path):
     assert "another OpenDaylight is using" in complaint(state_dir=str(running))
     assert "Address already in use" in complaint()
     assert "two controllers are named" in complaint(controller=tables["controller"] * 2)
+    tls, members = tables["controller"][0]["tls"], ["a:1", "b:1", "c:1"]
+    cluster = {"members": members, "own": "d:1", "keystore_key": tls["ca"], "tls": tls}
+    assert "own among them" in complaint(cluster=cluster)
     other_key = {"private_key": lab.description["client_key"]}
     assert "not the key of" in complaint(tls=tables["tls"] | other_key)
     (tmp_path / "state/journal").mkdir()

@@ -7,9 +7,11 @@ import java.security.GeneralSecurityException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.concurrent.ExecutionException;
 import org.opendaylight.aaa.encrypt.AAAEncryptionService;
 import org.opendaylight.mdsal.binding.api.DataBroker;
 import org.opendaylight.mdsal.binding.api.ReadWriteTransaction;
+import org.opendaylight.mdsal.common.api.OptimisticLockFailedException;
 import org.opendaylight.yang.gen.v1.urn.ietf.params.xml.ns.yang.ietf.inet.types.rev130715.DomainName;
 import org.opendaylight.yang.gen.v1.urn.ietf.params.xml.ns.yang.ietf.inet.types.rev130715.Host;
 import org.opendaylight.yang.gen.v1.urn.ietf.params.xml.ns.yang.ietf.inet.types.rev130715.IetfInetUtil;
@@ -62,10 +64,20 @@ record FileMounts(DataBroker data, AAAEncryptionService cipher) {
     }
 
     void replace(List<Settings.Controller> controllers) throws Exception {
-        var transaction = data.newReadWriteTransaction();
-        replaceKeys(transaction, controllers);
-        replaceNodes(transaction, controllers);
-        transaction.commit().get();
+        while (true) {
+            var transaction = data.newReadWriteTransaction();
+            replaceKeys(transaction, controllers);
+            replaceNodes(transaction, controllers);
+            try {
+                transaction.commit().get();
+                return;
+            } catch (ExecutionException error) {
+                // Another member that starts at the same time may have written first.
+                if (!(error.getCause() instanceof OptimisticLockFailedException)) {
+                    throw error;
+                }
+            }
+        }
     }
 
     private void replaceKeys(ReadWriteTransaction transaction, List<Settings.Controller> controllers)
@@ -113,7 +125,10 @@ record FileMounts(DataBroker data, AAAEncryptionService cipher) {
         var nodes = new HashMap<>(old.nonnullNode());
         nodes.values().removeIf(FileMounts::isFromFile);
         controllers.stream().map(FileMounts::node).forEach(node -> nodes.put(node.key(), node));
-        transaction.put(CONFIGURATION, TOPOLOGY, new TopologyBuilder(old).setNode(nodes).build());
+        // Any write would end the sessions that other members hold.
+        if (!nodes.equals(old.nonnullNode())) {
+            transaction.put(CONFIGURATION, TOPOLOGY, new TopologyBuilder(old).setNode(nodes).build());
+        }
     }
 
     private static boolean isFromFile(Node node) {

@@ -1,14 +1,7 @@
 package qtrunk.opendaylight;
 
 import com.google.common.base.Throwables;
-import com.google.common.collect.Sets;
-import com.typesafe.config.ConfigFactory;
 import io.lighty.core.controller.api.LightyModule;
-import io.lighty.core.controller.api.LightyServices;
-import io.lighty.core.controller.impl.LightyControllerBuilder;
-import io.lighty.core.controller.impl.util.ControllerConfigUtils;
-import io.lighty.modules.northbound.restconf.community.impl.util.RestConfConfigUtils;
-import io.lighty.modules.southbound.netconf.impl.util.NetconfConfigUtils;
 import java.util.logging.LogManager;
 import org.eclipse.jetty.util.log.Slf4jLog;
 
@@ -30,26 +23,20 @@ public final class Main {
         try {
             var settings = Settings.read(System.in);
             var restconf = new Restconf(settings);
-            var services = startDatastore();
+            var services = Datastore.start(settings.cluster());
             var cipher = new KeystoreCipher(settings.keystoreKey());
             new FileMounts(services.getBindingDataBroker(), cipher).replace(settings.controllers());
-            Southbound.start(services, cipher);
+            Southbound.start(services, cipher, settings.cluster() != null);
             restconf.start(services);
             out.println("ready");
         } catch (Throwable error) {
-            System.err.println("qtrunk: OpenDaylight cannot start: " + Throwables.getRootCause(error));
-            Runtime.getRuntime().halt(1);
+            fail("cannot start: " + Throwables.getRootCause(error));
         }
     }
 
-    private static LightyServices startDatastore() throws Exception {
-        var configuration = ControllerConfigUtils.getDefaultSingleNodeConfiguration(
-                Sets.union(RestConfConfigUtils.YANG_MODELS, NetconfConfigUtils.NETCONF_TOPOLOGY_MODELS));
-        var akka = configuration.getActorSystemConfig();
-        akka.setConfig(ConfigFactory.parseResources("qtrunk-akka.conf").withFallback(akka.getConfig()));
-        var controller = new LightyControllerBuilder().from(configuration).build();
-        start(controller);
-        return controller.getServices();
+    static void fail(String cause) {
+        System.err.println("qtrunk: OpenDaylight: " + cause.replaceAll("\\s+", " "));
+        Runtime.getRuntime().halt(1);
     }
 
     static void start(LightyModule module) throws Exception {

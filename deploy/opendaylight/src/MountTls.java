@@ -29,7 +29,11 @@ final class MountTls extends SslContext {
 
     @Override
     public SSLEngine newEngine(ByteBufAllocator allocator) {
-        var engine = current().newEngine(allocator, host, -1);
+        return checkingName(current().newEngine(allocator, host, -1));
+    }
+
+    /** Makes a client demand a certificate for the host that it was made for. */
+    static SSLEngine checkingName(SSLEngine engine) {
         var parameters = engine.getSSLParameters();
         parameters.setEndpointIdentificationAlgorithm("HTTPS");
         engine.setSSLParameters(parameters);

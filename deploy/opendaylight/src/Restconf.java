@@ -6,7 +6,6 @@ import io.lighty.modules.northbound.restconf.community.impl.util.RestConfConfigU
 import io.lighty.server.LightyServerBuilder;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
-import java.security.KeyStore;
 import org.eclipse.jetty.server.ConnectionLimit;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
@@ -58,11 +57,8 @@ final class Restconf {
     }
 
     private static SslContextFactory tls(Settings.Identity identity) throws GeneralSecurityException, IOException {
-        var keys = KeyStore.getInstance("PKCS12");
-        keys.load(null, null);
-        keys.setKeyEntry("restconf", identity.privateKey(), new char[0], identity.certificates());
         var factory = new SslContextFactory.Server();
-        factory.setKeyStore(keys);
+        factory.setKeyStore(identity.keyStore());
         factory.setKeyManagerPassword("");
         factory.setRenegotiationAllowed(false);
         return factory;

@@ -13,6 +13,7 @@ import org.opendaylight.netconf.common.impl.DefaultNetconfTimer;
 import org.opendaylight.netconf.keystore.legacy.NetconfKeystore;
 import org.opendaylight.netconf.keystore.legacy.impl.DefaultNetconfKeystoreService;
 import org.opendaylight.netconf.topology.impl.NetconfTopologyImpl;
+import org.opendaylight.netconf.topology.singleton.impl.NetconfTopologyManager;
 import org.opendaylight.netconf.topology.spi.NetconfClientConfigurationBuilderFactory;
 import org.opendaylight.netconf.topology.spi.NetconfTopologySchemaAssembler;
 import org.opendaylight.netconf.transport.tls.FixedSslHandlerFactory;
@@ -33,27 +34,28 @@ final class Southbound implements NetconfClientConfigurationBuilderFactory {
 
     private Southbound() {}
 
-    static void start(LightyServices services, AAAEncryptionService cipher) {
+    static void start(LightyServices services, AAAEncryptionService cipher, boolean clustered) {
         var connections = new Southbound();
         var data = services.getBindingDataBroker();
         var rpcs = services.getRpcProviderService();
-        new DefaultNetconfKeystoreService(data, rpcs, services.getClusterSingletonServiceProvider(), cipher)
+        var singletons = services.getClusterSingletonServiceProvider();
+        new DefaultNetconfKeystoreService(data, rpcs, singletons, cipher)
                 .registerKeystoreConsumer(keystore -> connections.keystore = keystore);
         var timer = new DefaultNetconfTimer();
-        var parsers = services.getYangParserFactory();
-        new NetconfTopologyImpl(
-                TOPOLOGY,
-                new NetconfClientFactoryImpl(timer),
-                timer,
-                new NetconfTopologySchemaAssembler(1, 1, 10, TimeUnit.SECONDS),
-                new DefaultSchemaResourceManager(parsers),
-                data,
-                services.getDOMMountPointService(),
-                cipher,
-                connections,
-                rpcs,
-                new DefaultBaseNetconfSchemaProvider(parsers),
-                new DeviceActionFactoryImpl());
+        var clients = new NetconfClientFactoryImpl(timer);
+        var assembler = new NetconfTopologySchemaAssembler(1, 1, 10, TimeUnit.SECONDS);
+        var schemas = new DefaultSchemaResourceManager(services.getYangParserFactory());
+        var baseSchemas = new DefaultBaseNetconfSchemaProvider(services.getYangParserFactory());
+        var mounts = services.getDOMMountPointService();
+        var actions = new DeviceActionFactoryImpl();
+        if (clustered) {
+            // One member holds each mount's session, and the others pass their calls to it.
+            new NetconfTopologyManager(baseSchemas, data, singletons, timer, assembler,
+                    services.getActorSystemProvider(), clients, mounts, cipher, rpcs, actions, schemas, connections);
+        } else {
+            new NetconfTopologyImpl(TOPOLOGY, clients, timer, assembler, schemas, data, mounts, cipher, connections,
+                    rpcs, baseSchemas, actions);
+        }
     }
 
     @Override

@@ -1,8 +1,15 @@
 import click
 
-from qtrunk_lab.bench import changes, faces, fleet, flood, start
+from qtrunk_lab.bench import changes, cluster, faces, fleet, flood, start
 
-BENCHMARKS = {"start": start, "changes": changes, "faces": faces, "fleet": fleet, "flood": flood}
+BENCHMARKS = {
+    "start": start,
+    "changes": changes,
+    "faces": faces,
+    "fleet": fleet,
+    "flood": flood,
+    "cluster": cluster,
+}
 
 
 @click.command()

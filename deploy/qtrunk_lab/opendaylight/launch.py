@@ -19,11 +19,12 @@ from cryptography.hazmat.primitives.serialization import (
     load_pem_private_key,
 )
 
+from qtrunk.control.config import Tls
 from qtrunk.errors import QtrunkError
 from qtrunk.pki import read_certificates
 from qtrunk.validation import split_address
 from qtrunk_fpga.paths import BUILD, ROOT
-from qtrunk_lab.opendaylight.config import Config
+from qtrunk_lab.opendaylight.config import Cluster, Config
 from qtrunk_lab.opendaylight.state import State
 
 BUILT_ELSEWHERE = "QTRUNK_OPENDAYLIGHT"
@@ -83,20 +84,27 @@ def _base64(content: bytes) -> str:
 
 def _settings(config: Config, state: State) -> dict[str, Any]:
     """For Settings.java."""
+    cluster = config.cluster
     return {
         **_address(config.listen),
         "identity": _identity(config.tls.certificate, config.tls.private_key),
-        "keystore_key": state.keystore_key(),
+        "keystore_key": state.keystore_key(cluster.keystore_key if cluster else None),
         "controllers": [
-            {
-                "name": controller.name,
-                **_address(controller.address),
-                "identity": _identity(controller.tls.certificate, controller.tls.private_key),
-                "authorities": _certificates(controller.tls.ca),
-            }
-            for controller in config.controller
+            {"name": each.name, **_address(each.address), **_mutual(each.tls)}
+            for each in config.controller
         ],
+        "cluster": _membership(cluster) if cluster else None,
     }
+
+
+def _membership(cluster: Cluster) -> dict[str, Any]:
+    place = {"members": cluster.members, "index": cluster.members.index(cluster.own)}
+    return place | _address(cluster.own) | _mutual(cluster.tls)
+
+
+def _mutual(tls: Tls) -> dict[str, Any]:
+    identity = _identity(tls.certificate, tls.private_key)
+    return {"identity": identity, "authorities": _certificates(tls.ca)}
 
 
 def _address(text: str) -> dict[str, Any]:

@@ -51,13 +51,15 @@ class State:
         except BlockingIOError:
             raise QtrunkError(f"another OpenDaylight is using {self.folder}") from None
 
-    def keystore_key(self) -> bytes:
+    def keystore_key(self, shared: Path | None) -> bytes:
         """With another key, OpenDaylight would ignore its whole keystore."""
-        path = self.folder / "keystore.key"
-        if not path.exists() and not (self.folder / _DATASTORE).exists():
+        path = shared or self.folder / "keystore.key"
+        if not path.exists():
+            if (self.folder / _DATASTORE).exists():
+                raise QtrunkError(f"{path} is missing; restore it, or use a new state_dir")
             self._write(path, secrets.token_bytes(_KEY_BYTES))
-        if not path.exists() or path.stat().st_size != _KEY_BYTES:
-            raise QtrunkError(f"{path} is missing or damaged; restore it, or use a new state_dir")
+        if path.stat().st_size != _KEY_BYTES:
+            raise QtrunkError(f"{path} is no key of {_KEY_BYTES} bytes")
         return path.read_bytes()
 
     def tokens(self) -> dict[Path, Token]:

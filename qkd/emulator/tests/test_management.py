@@ -1,7 +1,10 @@
 """The controller's adapter and the `qtrunk emulator` commands, against a running emulator."""
 
 import asyncio
-from contextlib import aclosing
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, aclosing
 
 import httpx
 import pytest
@@ -9,6 +12,7 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from qtrunk.qkd import KeyDeliveryOnly, ManagedNetwork, NotSupported, Unavailable, UnknownSpan
+from qtrunk_lab.ports import reserve_address
 from qtrunk_qkd import etsi015
 from qtrunk_qkd.cli import command
 
@@ -126,3 +130,19 @@ def test_the_monitor_reads_the_metrics_and_can_change_nothing(emulator, tmp_path
     assert (values["span_cut", "L2"], values["pool_keys_per_second", "alice", "carol"]) == (1, 0)
     assert values["pool_drawn_keys_total", "alice", "carol"] == 6
     assert 94 <= values["pool_stored_keys", "alice", "carol"] < 10_000
+
+
+def test_once_issued_it_serves_with_its_listeners_certificates_alone(emulator, tmp_path):
+    with ExitStack() as stack:
+        # No other test listens on this address, so the ports that follow are free too.
+        options = ["--bind", "127.0.14.1", "--port", reserve_address(stack).partition(":")[2]]
+        with emulator(tmp_path / "all", *options) as ready:
+            for name in ("management", "kme-alice", "kme-bob", "kme-carol"):
+                shutil.copytree(tmp_path / "all" / name, tmp_path / "own" / name)
+        files = sorted((tmp_path / "own").rglob("*"))
+        command = [sys.executable, "-m", "qtrunk_qkd", "--dir", tmp_path / "own", "--issued"]
+        served = stack.enter_context(subprocess.Popen([*command, *options], stdout=subprocess.PIPE))
+        stack.callback(served.terminate)
+        assert served.stdout.readline() == b"ready\n"
+        assert route(ready) == (["L1"], 1762)
+    assert sorted((tmp_path / "own").rglob("*")) == files
