@@ -27,19 +27,18 @@ REFUSAL_WINDOW_S = 60.0
 _CHECK_S = 1.0
 _FAILED_FLUSHES = 3  # fewer may be a slow disk, and the entries wait in memory meanwhile
 
-# Each kind of event that is an alarm. One of the same group, or the group's name, ends it.
-_ALARMS = {
-    "link.secured": ("link.starved", "link.blocked", "link.down"),
-    "link.with_qkd": ("link.without_qkd",),
-    "link.repaired": ("link.astray",),
-    "node.up": ("node.down",),
-    "span.active": ("span.cut", "span.no_key"),
-    "qkd.up": ("qkd.down",),
-    "certificate.renewed": ("certificate.expiring", "certificate.unusable"),
-    "storage.ok": ("storage.failed",),
-    "": ("link.bad_tags",),
+# The kinds of event that are alarms. Within a group, any other kind ends them.
+_ALARMS_AND_ENDS = {
+    ("link.starved", "link.blocked", "link.down"): ("link.secured", "link.deleted"),
+    ("link.without_qkd",): ("link.with_qkd", "link.deleted"),
+    ("link.astray",): ("link.repaired",),
+    ("link.bad_tags",): (),  # a count has no end
+    ("node.down",): ("node.up", "node.removed"),
+    ("span.cut", "span.no_key"): ("span.active", "span.off"),
+    ("qkd.down",): ("qkd.up",),
+    ("certificate.expiring", "certificate.unusable"): ("certificate.renewed",),
+    ("storage.failed",): ("storage.ok",),
 }
-_GROUP_OF = {kind: end for end, alarms in _ALARMS.items() for kind in (end, *alarms)}
 # Outside a change, these only answer a read.
 _NO_REFUSALS = (problems.NotFound, problems.NotSupported, problems.Unreachable)
 
@@ -55,7 +54,7 @@ class Audit:
         self._tokens = tokens
         self._events = events
         self._log_fault = ""
-        self._raised: dict[tuple[str, str], str] = {}
+        self._raised: dict[tuple[tuple[str, ...], str], str] = {}
         self._refusals: Counter[str | None] = Counter()
         self._window_end = time.monotonic() + REFUSAL_WINDOW_S
         self._last_token_change = 0
@@ -115,22 +114,22 @@ class Audit:
 
     def _record(self, event: Event, caller: Caller | None) -> None:
         about = {event.kind.partition(".")[0]: event.subject}
-        if caller is not None:
-            if event.kind != "link.refused":  # `request` has recorded that
-                self._log.append(
-                    "change", **_who(caller), action=event.kind, **about, outcome=event.message
-                )
-            return
-        group = _GROUP_OF.get(event.kind)
-        ended = self._raised.pop((group, event.subject), None) if group else None
-        if ended not in (None, event.kind):
-            self._log.append("alarm", alarm=ended, raised=False, **about)
-        if group is None or group == event.kind:
+        is_alarm = False
+        for alarms, ends in _ALARMS_AND_ENDS.items():
+            is_alarm |= event.kind in alarms
+            if event.kind in alarms + ends:
+                ended = self._raised.pop((alarms, event.subject), event.kind)
+                if ended != event.kind:
+                    self._log.append("alarm", alarm=ended, raised=False, **about)
+            if event.kind in alarms and ends:
+                self._raised[alarms, event.subject] = event.kind
+        if is_alarm:
+            self._log.append("alarm", alarm=event.kind, raised=True, **about, reason=event.message)
+        elif caller is None:
             self._log.append("event", event=event.kind, **about, message=event.message)
-            return
-        self._log.append("alarm", alarm=event.kind, raised=True, **about, reason=event.message)
-        if group:
-            self._raised[group, event.subject] = event.kind
+        elif event.kind != "link.refused":  # `request` has recorded that
+            who = _who(caller)
+            self._log.append("change", **who, action=event.kind, **about, outcome=event.message)
 
     def _record_token_changes(self) -> None:
         """Tokens are changed by another process, which leaves word in the database."""

@@ -1,5 +1,6 @@
 """The gRPC face. Each call hands its request to the service layer."""
 
+import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -224,7 +225,8 @@ class _Gate(grpc.aio.ServerInterceptor):
                 await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many checks at once")
             client.open_checks += 1
             try:
-                message = await context.read()
+                # The library leaks the memory of a read that is cancelled. This one ends by itself.
+                message = await asyncio.shield(context.read())
             finally:
                 client.open_checks -= 1
             try:

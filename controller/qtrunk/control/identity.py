@@ -75,6 +75,7 @@ class Identity:
                 self.on_renewal()
                 events.publish("certificate.renewed", self.purpose, self._validity())
         except (OSError, QtrunkError) as error:
+            self._in_use = ()  # so that even the old files' return ends the alarm
             self._warn(events, "certificate.unusable", f"the old one stays in use: {error}")
             return
         if self.loaded.expires - time.time() < EXPIRY_WARNING_S:

@@ -74,6 +74,10 @@ def test_alarms_are_raised_and_ended(lab, entries):
     for switch, raised in (("--cut", True), ("--mend", False)):
         qtrunk("emulator", "span", "L2", switch, "--dir", lab.emulator_folder)
         entries(alarm="span.cut", raised=raised, span="L2")
+    lab.parts["emulator"].kill()
+    entries(alarm="qkd.down", raised=True)
+    lab.parts["emulator"].start()
+    entries(alarm="qkd.down", raised=False)
     lab.parts["agent-carol"].kill()
     entries(alarm="node.down", raised=True, node="carol")
     lab.parts["agent-carol"].start()

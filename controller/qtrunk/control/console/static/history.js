@@ -46,10 +46,11 @@ export class History {
       if (old.keys < now.keys && now.time - old.time >= KEY_WINDOW_S) break;
     }
     if (base === null) return null;
-    if (base.keys === now.keys) return 0;
+    if (base.keys === now.keys) return now.time - base.time < KEY_WINDOW_S ? null : 0;
     const interval = (now.keyTime - base.keyTime) / (now.keys - base.keys);
-    // A key that is overdue stretches the interval.
-    const stretched = Math.max(interval, now.time - now.keyTime);
+    // A key that is long overdue stretches the interval.
+    const age = now.time - now.keyTime;
+    const stretched = age > KEY_WINDOW_S ? Math.max(interval, age) : interval;
     return stretched > 0 ? KEY_BITS / stretched : null;
   }
 }

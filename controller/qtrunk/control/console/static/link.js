@@ -11,8 +11,13 @@ const INTERVALS = ["auto", 0.25, 1, 10, 60];
 function tally(traffic) {
   if (!traffic) return null;
   if (traffic.checked_frames === 0) {
-    const { dropped_frames: bad, delivered_frames: good } = traffic;
-    return { bad, good, badWord: "dropped", goodWord: "delivered" };
+    const bad = traffic.dropped_frames + traffic.dropped_cells;
+    return {
+      bad,
+      good: traffic.delivered_frames,
+      badWord: "or cells dropped",
+      goodWord: "delivered",
+    };
   }
   const bad = traffic.lost_frames + traffic.corrupt_frames + traffic.reordered_frames;
   return { bad, good: traffic.checked_frames, badWord: "lost", goodWord: "arrived intact" };
