@@ -213,7 +213,7 @@ def _empty_pool(rig: Rig) -> Iterator[None]:
 @contextmanager
 def _outlast_key(rig: Rig) -> Iterator[None]:
     """The pool stays empty until the link is blocked."""
-    rig.api.patch(LINK, {"max_key_age_s": 1, "rekey_interval_s": 0.1})
+    rig.api.patch(LINK, {"max_key_age_s": 1})
     with _empty_pool(rig):
         wait_for(lambda: all(rig.link_at(n).state == pb.LINK_STATE_BLOCKED for n in PEERS))
         yield
@@ -227,7 +227,6 @@ def _expire(rig: Rig, node: str, purpose: str) -> Iterator[None]:
     files = tls_files(tables["tls" if is_peer else "kme"])
     home = rig.folder / PARTS / "pki/peers" if is_peer else rig.emulator_folder / "keys-ca"
     issue = partial(Authority.open(home).issue, node, files.certificate.parent)
-    rig.api.patch(LINK, {"rekey_interval_s": 0.1})
 
     # An agent takes no certificate that has run out by the time it looks.
     life_s, taken = 1.5, False
@@ -243,6 +242,7 @@ def _expire(rig: Rig, node: str, purpose: str) -> Iterator[None]:
     if is_peer:
         _await_refusal(rig, rig.wire.channel, "certificate")
     else:
+        rig.api.patch(LINK, {"rekey_interval_s": 0.1})  # or it would want no key
         _await_refusal(rig, rig.wire.kme[node], "key manager")
     yield
     issue()

@@ -88,7 +88,8 @@ class Trials:
         self.patience_s = PATIENCE_S
         self._operator = ThreadPoolExecutor(1)
         self._counted = (0, 0)
-        self._await(self._frames_cross())
+        if not self._await(self._frames_cross()):
+            raise QtrunkError("no frame crosses the link, even before the first fault")
         for stream in rig.wire.streams.values():
             stream.missing.clear()  # they were sent before the link existed
 
@@ -136,9 +137,9 @@ class Trials:
                 else:
                     self.rig.api.post(f"{LINK}/rotate")
 
-        return "change to {cipher}, {rekey_interval_s} s".format_map(
-            change
-        ) if change else "rotation", request
+        if not change:
+            return "rotation", request
+        return "change to {cipher}, {rekey_interval_s} s".format_map(change), request
 
     def _judge_return(self, outcome: Outcome, ended: float, answered: Callable[[], bool]) -> None:
         streams = self.rig.wire.streams.values()
@@ -154,8 +155,8 @@ class Trials:
         elif not (self._await(answered) and self._await(self._controller_agrees)):
             detail = f"the controller's view stays {self.rig.api.get(LINK)}"
             outcome.findings.append(Finding(Breach.NO_RECOVERY, detail))
-        else:
-            self._await(self._frames_cross())
+        elif not self._await(self._frames_cross()):
+            outcome.findings.append(Finding(Breach.NO_RECOVERY, "frames stopped again"))
 
         # A link that never came back has no such numbers.
         for stream, first_due in zip(streams, excused, strict=False):
@@ -180,7 +181,10 @@ class Trials:
         return lambda: all(stream.expected > sent for stream, sent in marks)
 
     def _controller_agrees(self) -> bool:
-        link = self.rig.api.get(LINK)
+        try:
+            link = self.rig.api.get(LINK)
+        except QtrunkError:
+            return False
         settled = link["state"] == "secured" and not link["reason"] and not link["changing_to"]
         return settled and link["rekey_interval_s"] == link["effective_rekey_interval_s"]
 

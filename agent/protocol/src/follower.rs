@@ -185,7 +185,7 @@ impl<T> Follower<T> {
         let Some(mut batch) = self.batch.take_if(|_| !self.collecting) else {
             return;
         };
-        // A batch is announced again when a channel was lost before its answer.
+        // A batch is announced again when a channel was replaced before its answer.
         let held: HashSet<&str> = end.stock.ids().collect();
         let missing = batch.ids.iter().filter(|id| !held.contains(id.as_str()));
         let missing: Vec<String> = missing.cloned().collect();

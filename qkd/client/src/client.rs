@@ -1,7 +1,5 @@
 //! What a careful SAE does, whatever the wire binding.
 
-use std::time::Duration;
-
 use qtrunk_tls::Credentials;
 use tokio::time::{Instant, sleep};
 use zeroize::Zeroizing;
@@ -9,13 +7,11 @@ use zeroize::Zeroizing;
 use crate::binding::{Binding, Cause, Rejection, Status};
 use crate::etsi014::Etsi014;
 use crate::https::{Https, Request};
-use crate::pace::{Backoff, BatchSize};
+use crate::pace::{Backoff, BatchSize, Patience};
 use crate::repeats::Seen;
 use crate::settings::invalid;
 use crate::{Error, Key, KeyId, Kind, Result, Settings, SettingsError};
 
-/// How long the far KME may take to learn of a key.
-const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_SAE_ID_BYTES: usize = 256;
 
 /// The body of a success, or the KME's reason for giving none.
@@ -27,6 +23,7 @@ pub struct Client {
     binding: Box<dyn Binding>,
     draws: BatchSize,
     collections: BatchSize,
+    patience: Patience,
     backoff: Backoff,
     seen_ids: Seen,
     seen_keys: Seen,
@@ -49,6 +46,7 @@ impl Client {
             binding: Box::new(binding),
             draws: BatchSize::default(),
             collections: BatchSize::default(),
+            patience: Patience::default(),
             backoff: Backoff::default(),
             seen_ids: Seen::default(),
             seen_keys: Seen::default(),
@@ -112,13 +110,15 @@ impl Client {
         let mut found: Vec<Option<Key>> = ids.iter().map(|_| None).collect();
         let mut may_change_method = true;
         let mut waits = Backoff::default();
-        let mut deadline = None;
+        let mut missed_at: Option<Instant> = None;
         loop {
             let missing: Vec<usize> = (0..ids.len())
                 .filter(|&index| found[index].is_none())
                 .take(self.collections.get().min(self.binding.max_ids()))
                 .collect();
             if missing.is_empty() {
+                let wait = missed_at.map(|at| at.elapsed());
+                self.patience.came_after(wait.unwrap_or_default());
                 return Ok(found.into_iter().flatten().collect());
             }
             let asked: Vec<&KeyId> = missing.iter().map(|&index| &ids[index]).collect();
@@ -145,9 +145,13 @@ impl Client {
                     failure(rejection, NOT_YET, Kind::NotFound)
                 }
             };
+            if error.kind != Kind::NotFound {
+                return Err(error);
+            }
             let now = Instant::now();
-            let deadline = *deadline.get_or_insert(now + PATIENCE);
-            if error.kind != Kind::NotFound || now >= deadline {
+            let deadline = *missed_at.get_or_insert(now) + self.patience.get();
+            if now >= deadline {
+                self.patience.ran_out();
                 return Err(error);
             }
             sleep(waits.next().min(deadline - now)).await;

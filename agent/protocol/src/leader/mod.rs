@@ -96,6 +96,10 @@ impl<T> Leader<T> {
         self.in_step &= generation.is_some() && generation == hello.generation;
         self.peer_sends = hello.sending.is_some();
         self.peer_wear = None;
+        // It may have restarted before this end saw the earlier channel fail.
+        if !hello.ready {
+            self.supply.drop_batch(end);
+        }
 
         // The follower may have accepted a key whose answer was lost.
         if let Some((id, age)) = &hello.current
@@ -113,7 +117,7 @@ impl<T> Leader<T> {
         if end.fault.is_some() || self.change.as_ref().is_some_and(Change::involves_peer) {
             self.fail_change(end, why.clone());
         }
-        self.supply.end_session();
+        self.supply.end_session(end);
         self.told = None;
         self.renewing = false;
     }

@@ -52,18 +52,26 @@ impl Supply {
         keys.iter().map(|key| key.id.clone())
     }
 
-    pub fn end_session(&mut self) {
-        if let Stage::Drawn { announced, .. } = &mut self.stage {
+    /// Only a renewed channel takes a batch over. After an outage, the follower's key manager may
+    /// have given it out or forgotten it, and asking for it would hold up the next.
+    pub fn end_session<H: Host>(&mut self, end: &mut End<H>) {
+        if end.absence.is_some() {
+            self.drop_batch(end);
+        } else if let Stage::Drawn { announced, .. } = &mut self.stage {
             *announced = false;
         }
     }
 
     pub fn clear<H: Host>(&mut self, end: &mut End<H>) {
+        self.drop_batch(end);
+        self.try_again();
+    }
+
+    pub fn drop_batch<H: Host>(&mut self, end: &mut End<H>) {
         if let Stage::Drawn { keys, .. } = &self.stage {
             end.stock.discarded += keys.len() as u64;
             self.stage = Stage::Idle;
         }
-        self.try_again();
     }
 
     /// Forgets past failures, for a caller who wants today's answer.
@@ -110,7 +118,7 @@ impl Supply {
                 self.batch = keys.len().min(self.batch);
                 let announced = false;
                 self.stage = Stage::Drawn { keys, announced };
-                if end.held() || end.stored.link.is_none() {
+                if end.held() || end.stored.link.is_none() || end.absence.is_some() {
                     self.clear(end);
                 }
             }

@@ -370,3 +370,16 @@ fn a_change_never_waits_for_slots_that_only_new_keys_can_free() {
     world.weather.kme_down = [false; 2];
     world.reach(State::Secured, 1.0);
 }
+
+#[test]
+fn a_restarted_follower_is_not_sent_for_keys_that_it_took_before() {
+    let mut world = secured(|_| {});
+    world.weather.channel_delay = 0.1;
+    let fetched = world.status(FOLLOWER).keys.fetched;
+    assert!(world.run_until(5.0, |world| world.status(FOLLOWER).keys.fetched > fetched));
+    world.cut_channel();
+    world.start(FOLLOWER);
+    let blamed = |world: &World| world.status(LEADER).condition.reason.contains("not found");
+    assert!(!world.run_until(5.0, blamed));
+    world.reach(State::Secured, 0.5);
+}

@@ -112,6 +112,20 @@ async fn collected_keys_may_come_in_parts_in_any_order_and_case() {
 }
 
 #[tokio::test]
+async fn a_prompt_kme_is_not_asked_long_for_keys_that_it_has_lost() {
+    let emulator = Emulator::start("");
+    // Pauses double from 10 ms, so half a second has room for seven requests, and two for nine.
+    let mut replies = vec![container(&["a"])];
+    replies.extend(vec![(404, String::new()); 7]);
+    replies.push(container(&["b"]));
+    let (settings, _) = script(&emulator, replies).await;
+    let mut client = emulator.client(&settings, "alice", "bob");
+    let [a, b] = ["a", "b"].map(|id| [KeyId::new(id.into()).unwrap()]);
+    client.collect(&a).await.unwrap();
+    assert_fails(client.collect(&b).await, Kind::NotFound, "404");
+}
+
+#[tokio::test]
 async fn bad_replies_give_no_key_and_leak_none() {
     let emulator = Emulator::start("");
     let secret = key_for("secret");
