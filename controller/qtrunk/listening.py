@@ -29,7 +29,8 @@ class Room:
     def enter(self, holder: str, connection: "Connection") -> None:
         if self.taken >= self._places:
             self.evicted += 1
-            next(iter(max(self._by_holder.values(), key=len))).abort()
+            most = max(self._by_holder.values(), key=len)
+            next(iter(most)).abort()
         self._by_holder.setdefault(holder, {})[connection] = None
         self.taken += 1
 

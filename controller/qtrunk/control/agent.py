@@ -183,7 +183,10 @@ class Agent:
             before = self.lines.get(line.name)
             self.lines[line.name] = line
             if line.link.HasField("traffic"):
-                self.meters.setdefault(line.name, Meter()).add(line.link.traffic)
+                meter = self.meters.setdefault(line.name, Meter(self._sample_interval_s))
+                meter.add(line.link.traffic)
+            elif line.link.id and before is not None and before.link.HasField("traffic"):
+                line.link.traffic.CopyFrom(before.link.traffic)  # news between two samples
             self._on_line(self, before, line)
 
     def _set_connection(self, connected: bool, reason: str) -> None:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from qtrunk.control.agent import Agent
 from qtrunk.control.audit import Audit
 from qtrunk.control.ciphers import Ciphers
 from qtrunk.control.events import Events
@@ -31,9 +32,11 @@ from qtrunk.control.problems import (
 from qtrunk.control.reconciler import Reconciler, unless_absent
 from qtrunk.control.store import DesiredLink, Store
 from qtrunk.control.tokens import Caller
+from qtrunk.generated import agent_pb2 as pb
 from qtrunk.validation import check_name, shown
 
 SOUND_STRENGTH_BITS = 128
+_RESUME_PAUSES_S = (0.002, 0.01, 0.05, 0.25, 1.0)
 
 _Result = TypeVar("_Result")
 
@@ -221,10 +224,10 @@ class Links:
 
     async def _resume(self, caller: Caller, link_id: str) -> Link:
         link = replace(self._desired(link_id), zeroized=False)
-        ends = leader, follower = self._nodes.ends(link.nodes)
+        leader, follower = self._nodes.ends(link.nodes)
         follower.agent.require_connection()
-        for end in reversed(ends):
-            await unless_absent(end.agent.resume(link_id))
+        await unless_absent(follower.agent.resume(link_id))
+        await unless_absent(_resume_leader(leader.agent, link_id))
         if leader.line.link.id != link_id:
             await self._reconciler.apply(link)
         self._store.put_link(link)
@@ -233,6 +236,17 @@ class Links:
 
     async def list(self) -> list[Link]:
         return [*await self.describe(self.desired().values())]
+
+
+async def _resume_leader(leader: Agent, link_id: str) -> pb.Link:
+    """It answers at once while it takes its peer to be held, and that news may be on its way."""
+    link = await leader.resume(link_id)
+    for pause_s in _RESUME_PAUSES_S:
+        if not link.peer_zeroized:
+            break
+        await asyncio.sleep(pause_s)
+        link = await leader.resume(link_id)
+    return link
 
 
 async def _failures(*calls: Awaitable[None]) -> str:

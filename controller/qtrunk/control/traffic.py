@@ -10,6 +10,7 @@ from qtrunk.generated import agent_pb2 as pb
 
 FCS_BYTES = 4
 _WINDOW_S = 2.5
+_PATIENCE_S = 5.0
 
 
 class _Sample(NamedTuple):
@@ -21,7 +22,8 @@ class _Sample(NamedTuple):
 class Meter:
     """The latest counters of one end, and the rate at which it delivers."""
 
-    def __init__(self) -> None:
+    def __init__(self, sample_interval_s: float) -> None:
+        self._fresh_s = 2 * sample_interval_s + _PATIENCE_S
         self.counters = pb.Traffic()
         self._samples: deque[_Sample] = deque()
 
@@ -35,8 +37,8 @@ class Meter:
             self._samples.popleft()
 
     def goodput_bps(self, *, engine_time: bool = False) -> float:
-        if not self._samples:
-            return 0.0
+        if not self._samples or time.monotonic() - self._samples[-1].wall_s > self._fresh_s:
+            return 0.0  # the last rate of an engine that has gone silent must not stand
         old, new = self._samples[0], self._samples[-1]
         seconds = new.engine_s - old.engine_s if engine_time else new.wall_s - old.wall_s
         return 8 * (new.delivered_bytes - old.delivered_bytes) / seconds if seconds > 0 else 0.0

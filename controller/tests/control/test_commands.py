@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 from qtrunk.cli import tables
-from qtrunk_lab.testing import lab_fixture, qtrunk
+from qtrunk_lab.testing import LINK, lab_fixture, qtrunk
 
-lab = lab_fixture(engine="cpu")
+lab = lab_fixture(engine="cpu", key_rate=1e6)
 
 
 def rows(lab, *arguments):
@@ -39,6 +39,13 @@ def test_a_links_life(lab):
         assert rows(lab, action, "east")[1][:2] == ["east", state]
     qtrunk("links", "--lab", lab.folder, "delete", "east")
     assert len(lab.api.get("/v1/links")) == 1
+
+
+def test_resume_answers_only_once_the_link_sends(lab):
+    for _ in range(20):
+        lab.api.post(f"{LINK}/zeroize")
+        link = lab.api.post(f"{LINK}/resume")
+        assert (link["state"], link["reason"]) == ("secured", "")
 
 
 def test_a_refusal_is_one_line(lab):

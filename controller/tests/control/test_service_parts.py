@@ -1,17 +1,21 @@
 """The service layer's parts that need no agent."""
 
 import asyncio
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qtrunk.control import events as events_module
+from qtrunk.control import traffic
 from qtrunk.control import turns as turns_module
 from qtrunk.control.events import KEPT_EVENTS, Events
 from qtrunk.control.paths import KEY_BITS, auto_interval_s, shares_bps
 from qtrunk.control.problems import Conflict
 from qtrunk.control.turns import MAX_WAITING, Turns
+from qtrunk.generated import agent_pb2 as pb
 from qtrunk.qkd import Route
 
 
@@ -34,6 +38,18 @@ def test_links_share_a_span():
         "cut off": Route(),
     }
     assert shares_bps(routes) == {"around": 215, "direct": 700, "alone": 1700, "cut off": 0}
+
+
+def test_goodput_is_by_either_clock_and_ends_when_the_engine_goes_silent(monkeypatch):
+    meter, clock = traffic.Meter(1), SimpleNamespace()
+    monkeypatch.setattr(traffic, "time", clock)
+    for second in range(3):
+        clock.monotonic = partial(float, second)
+        port = pb.PortCounters(out_frames=10 * second, out_bytes=960 * second)
+        meter.add(pb.Traffic(elapsed_s=second / 1000, ports=[port]))
+    assert (meter.goodput_bps(), meter.goodput_bps(engine_time=True)) == (8e3, 8e6)
+    clock.monotonic = lambda: 60
+    assert meter.goodput_bps() == 0
 
 
 def test_changes_of_one_link_run_in_order_and_outlive_their_callers():

@@ -44,8 +44,8 @@ export async function change(method, path, body) {
   try {
     return await (await send(method, path, body && JSON.stringify(body), timeout)).json();
   } catch (error) {
-    if (error instanceof Refusal) throw error;
-    throw new Error("the controller did not answer, so it may or may not have been done");
+    if (error instanceof Refusal) throw new Error(`Not done: ${error.message}`);
+    throw new Error("The controller did not answer, so this may or may not have been done.");
   }
 }
 

@@ -176,7 +176,7 @@ export class LinkPanel {
         this.#watch = { before: tally(traffic), seen: tally(link.traffic)?.good, advances: 0 };
       await this.#refresh();
     };
-    attempt(ask, (reason) => this.#say(`${about()}Not done: ${reason}`, "bad"));
+    attempt(ask, (reason) => this.#say(about() + reason, "bad"));
   }
 
   #say(text, tone = "") {

@@ -42,7 +42,7 @@ function course(ends, nodes, earlier) {
     const d = `M${a.x} ${a.y}A${RADIUS} ${RADIUS} 0 0 1 ${b.x} ${b.y}`;
     return { d, middle: point(from + 0.5, nodes.length) };
   }
-  const bend = (earlier % 2 ? 0.2 : -0.2) * Math.ceil(earlier / 2);
+  const bend = (earlier % 2 ? 0.3 : -0.3) * Math.ceil(earlier / 2);
   const x = (a.x + b.x) / 2 + bend * (a.y - b.y);
   const y = (a.y + b.y) / 2 + bend * (b.x - a.x);
   const d = `M${a.x} ${a.y}Q${2 * x - (a.x + b.x) / 2} ${2 * y - (a.y + b.y) / 2} ${b.x} ${b.y}`;
