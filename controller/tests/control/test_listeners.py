@@ -1,5 +1,6 @@
 """Floods and renewals on all three faces of a controller."""
 
+import asyncio
 import os
 import resource
 import socket
@@ -10,8 +11,10 @@ from http.client import HTTPResponse
 
 import grpc
 import pytest
+import uvloop
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from qtrunk import listening
 from qtrunk.control.grpc_face import MAX_OPEN_CHECKS
 from qtrunk.control.netconf.server import MAX_SESSIONS
 from qtrunk.generated import controller_pb2 as pb
@@ -179,3 +182,31 @@ def test_a_renewed_certificate_serves_on_every_face_and_a_broken_one_on_none(bar
         wait_for(serials, lambda found: found == {serial()})
         wait_for(lambda: audited(bare.state, bare.ca, alarm="certificate.expiring", raised=True))
         ask(bare, earlier)
+
+
+def test_a_silent_stranger_goes_and_a_member_stays_until_its_name_needs_the_place(
+    bare, tls, monkeypatch
+):
+    monkeypatch.setattr(listening, "STRANGER_SILENCE_S", 1)
+    monkeypatch.setattr(listening, "MAX_MEMBERS", 3)
+    server_tls, names = bare.tls.server_context(), iter(["one", "many", "many", None, "many"])
+
+    def admit(connection):
+        if name := next(names):
+            connection.admit(name)
+        return asyncio.Protocol()
+
+    async def scenario(port):
+        listener = listening.Listener(lambda: server_tls, admit)
+        serving, streams = asyncio.create_task(listener.serve(port)), []
+        for _ in range(5):
+            streams.append(await asyncio.open_connection(*port.getsockname(), ssl=tls))
+        for gone in (1, 3):
+            with suppress(ConnectionError):
+                assert await streams[gone][0].read() == b""
+        assert (listener.strangers.taken, listener.members.taken) == (0, 3)
+        serving.cancel()
+        listener.abort_all()
+
+    with socket.create_server(("127.0.0.1", 0)) as port:
+        uvloop.run(scenario(port))
