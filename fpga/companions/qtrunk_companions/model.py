@@ -12,7 +12,12 @@ from qtrunk_fpga.module import digest
 from qtrunk_fpga.paths import ROOT
 
 _WAIVERS = COMMON / "generated.vlt"
-_RECIPE = (Path(__file__), Path(verilate.__file__), ROOT / "toolchain/conda.txt")
+_RECIPE = (Path(__file__), Path(verilate.__file__))
+
+
+def _compiler() -> list[str]:
+    pins = (ROOT / "toolchain/conda.txt").read_text().splitlines()
+    return [pin for pin in pins if pin.startswith("verilator")]
 
 
 def _overrides(design: Design) -> list[str]:
@@ -38,7 +43,7 @@ def library(design: Design) -> Path:
         exposures = work / "exposed.vlt"
         exposures.write_text(_exposures(design))
         # Verilator's runtime takes as long to compile as a design, so the models share it.
-        runtime = PRODUCTS / f"runtime-{digest([], _RECIPE)[:8]}"
+        runtime = PRODUCTS / f"runtime-{digest(_compiler(), [Path(verilate.__file__)])[:8]}"
         shared = [str(path) for path in runtime.glob("*.o")]
         speedups = ["-MAKEFLAGS", "VM_GLOBAL_FAST=", "-LDFLAGS", " ".join(shared)] if shared else []
         if design.exposed:  # a test's model runs for less time than it takes to optimise
@@ -53,7 +58,7 @@ def library(design: Design) -> Path:
             _keep_runtime(work, runtime)
 
     name = f"{design.name}-{digest(design.exposed, [])[:8]}" if design.exposed else design.name
-    inputs = [design.top, *options]
+    inputs = [design.top, *options, *_compiler()]
     return made(PRODUCTS / "models" / name, inputs, [*sources, *_RECIPE], build) / "model.so"
 
 

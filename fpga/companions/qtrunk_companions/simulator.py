@@ -3,6 +3,7 @@
 import ctypes
 import weakref
 from ctypes import c_bool, c_char_p, c_int64, c_uint64, c_void_p
+from functools import cached_property
 from typing import Any
 
 from qtrunk_companions import model
@@ -95,11 +96,15 @@ class Simulator:
 
     def exposed(self) -> dict[str, tuple[int, int]]:
         """Each instance of the design's exposed variables: its width, and its unpacked elements."""
+        return self._exposed
+
+    @cached_property
+    def _exposed(self) -> dict[str, tuple[int, int]]:
         lines = map(str.split, self._c.qt_exposed(self._bridge).decode().splitlines())
         return {name: (int(bits), int(elements)) for name, bits, elements in lines}
 
     def _element(self, name: str, element: int) -> ctypes.Array[ctypes.c_uint8]:
-        bits, elements = self.exposed()[name]
+        bits, elements = self._exposed[name]
         if not 0 <= element < elements:
             raise IndexError(f"{name} has no element {element}")
         address = self._c.qt_element(self._bridge, name.encode(), element)

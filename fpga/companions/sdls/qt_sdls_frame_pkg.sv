@@ -51,7 +51,7 @@ package qt_sdls_frame_pkg;
     logic        receives;
     logic        telemetry;
     length_t     bytes;      // more than MaxFrameBytes stands for any excess
-    logic        good_fecf;  // if it has one
+    logic        good_fecf;  // if it has one; a cycle later than the rest
     logic [63:0] start;
   } frame_t;
 

@@ -1,5 +1,5 @@
-// SDLS on whole frames, one at a time. Nothing of a frame leaves before its verdict is known, and a
-// refused one leaves as an empty packet.
+// SDLS on whole frames. Nothing of a frame leaves before its verdict is known, and a refused one
+// leaves as an empty packet. The next frame enters meanwhile.
 module qt_sdls_frames
   import qt_companion_pkg::*;
   import qt_sdls_pkg::*;
@@ -34,14 +34,15 @@ module qt_sdls_frames
   frame_t frame;
   match_t match;
   departure_t departure;
-  logic table_ready, table_write, held, matched;
+  logic table_ready, table_write, half, full, outlet_idle, held, matched;
   row_t search_row, secure_row;
-  address_t link_at, secure_at, read_at, write_at;
+  address_t outlet_at, secure_at, read_at, write_at;
   logic [3:0] arriving, write;
   logic [31:0] word, written, table_word, table_written;
 
+  assign held = full && outlet_idle;
   assign access_data_o = table_word;
-  assign read_at = !held || departure.valid ? link_at
+  assign read_at = !held || departure.valid ? outlet_at
                  : matched ? secure_at : address_t'(match.head);
 
   qt_sdls_table #(Triplicated) u_table (
@@ -57,21 +58,32 @@ module qt_sdls_frames
 
   qt_sdls_buffer u_buffer (
       .clk_i,
-      .write_i   (held ? write : arriving),
-      .write_at_i(held ? write_at : address_t'(frame.bytes)),
-      .data_i    (held ? written : in_i.data),
-      .read_at_i (read_at),
-      .data_o    (word)
+      .write_i     (full ? write : arriving),
+      .write_half_i(half),
+      .write_at_i  (full ? write_at : address_t'(frame.bytes)),
+      .data_i      (full ? written : in_i.data),
+      .read_half_i (half ^ !outlet_idle),
+      .read_at_i   (read_at),
+      .data_o      (word)
   );
 
-  qt_sdls_link #(Triplicated) u_link (
-      .enable_i   (table_ready),
-      .held_o     (held),
-      .frame_o    (frame),
+  qt_sdls_intake #(Triplicated) u_intake (
+      .enable_i (table_ready),
+      .ready_o  (in_ready_o),
+      .write_o  (arriving),
+      .half_o   (half),
+      .full_o   (full),
+      .frame_o  (frame),
+      .release_i(departure.valid),
+      .*
+  );
+
+  qt_sdls_outlet #(Triplicated) u_outlet (
+      .idle_o     (outlet_idle),
       .departure_i(departure),
-      .write_o    (arriving),
-      .read_at_o  (link_at),
+      .read_at_o  (outlet_at),
       .word_i     (word),
+      .ready_i    (out_ready_i),
       .*
   );
 

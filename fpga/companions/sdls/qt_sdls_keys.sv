@@ -41,6 +41,11 @@ module qt_sdls_keys
 
   typedef logic [ColumnBits-1:0] column_t;
 
+  typedef struct packed {
+    key_id_t id;
+    column_t column;
+  } place_t;
+
   typedef enum logic [1:0] {
     Idle,
     Clear,  // every key, after a reset
@@ -62,6 +67,10 @@ module qt_sdls_keys
     logic        loaded;       // the cipher has the key `working`, freshly enough
     logic        doomed;       // the cipher has a key that was erased
     logic        wipes;        // it is being given zeros, or still expanding them
+    place_t      fetched;      // the word that was read a cycle ago
+    logic        feeds;        // it is for the cipher
+    logic [1:0]  fed_copy;
+    logic        mended;       // so the word now fetched may be the same one, as it was before
     logic [7:0]  corrected;
     logic [$clog2(RefreshCycles)-1:0] clock;  // its low bits are the scrubber's row
   } state_t;
@@ -74,8 +83,8 @@ module qt_sdls_keys
   wire exists = 32'(q.target) < Keys;
   wire erases = q.step inside {Clear, Erase} && exists;
   wire fills = written_o && q.open && exists;
-  wire loads = q.step == Load && cipher_idle_i;
-  wire scrubs = Guarded && !erases && !fills && !loads;
+  wire cipher_free = cipher_idle_i && !(q.feeds && &q.fetched.column);
+  wire loads = q.step == Load && cipher_free;
 
   assign erased_o = q.step == Erase && last_column;
   assign written_o = q.write_asked && q.step == Idle;
@@ -84,53 +93,53 @@ module qt_sdls_keys
 
   // ---- The memory
 
-  key_id_t id;
-  column_t column;
+  typedef logic [(Guarded ? $bits(codeword_t) : 32)-1:0] stored_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */  // the ID, where there is only one key
+  place_t write_place;
+  /* verilator lint_on UNUSEDSIGNAL */
+  place_t read_place;
+  stored_t stored, fetched_q, written;
   logic [31:0] word;
   logic mends, damaged;
 
-  assign {id, column} = erases ? {q.target, q.column}
-                      : fills  ? {q.target, q.filled}
-                      : scrubs ? (4 + ColumnBits)'(q.clock[RowBits-1:0]) : {q.working, q.column};
-
-  wire [RowBits-1:0] row = RowBits'({id, column});
+  wire writes = erases || fills;
   wire [31:0] new_word = erases ? '0 : word_i;
 
+  assign read_place = loads ? {q.working, q.column} : place_t'(q.clock[RowBits-1:0]);
+  assign write_place = erases ? {q.target, q.column} : fills ? {q.target, q.filled} : q.fetched;
+
+  qt_sdls_rows #($bits(stored_t), Keys * Words) u_rows (
+      .clk_i,
+      .write_i    (writes || mends),
+      .write_row_i(RowBits'(write_place)),
+      .data_i     (written),
+      .read_row_i (RowBits'(read_place)),
+      .data_o     (stored)
+  );
+
+  // A word that is read in a cycle with a write may be stale, and must not be written back.
+  always_ff @(posedge clk_i) begin
+    fetched_q <= !rst_i && (loads || Guarded && !writes) ? stored : '0;
+  end
+
   if (Guarded) begin : gen_guarded
-    codeword_t stored, mended;
-    syndrome_t syndrome;
+    codeword_t mended;
+    wire syndrome_t syndrome = secded_syndrome(fetched_q);
 
-    qt_sdls_rows #($bits(codeword_t), Keys * Words) u_rows (
-        .clk_i,
-        .write_i    (erases || fills || mends),
-        .write_row_i(row),
-        .data_i     (erases || fills ? secded_encode(new_word) : mended),
-        .read_row_i (row),
-        .data_o     (stored)
-    );
-
-    assign syndrome = secded_syndrome(stored);
     assign word = mended.data;
+    assign written = writes ? secded_encode(new_word) : mended;
 
     always_comb begin
-      {mended, mends, damaged} = {stored, 2'b00};
-      if (syndrome != '0 && (scrubs || loads)) begin
-        mended = stored ^ secded_error(syndrome);
+      {mended, mends, damaged} = {fetched_q, 2'b00};
+      if (syndrome != '0) begin
+        mended = fetched_q ^ secded_error(syndrome);
         damaged = secded_uncorrectable(syndrome);
-        mends = !damaged;
+        mends = !damaged && !writes && !q.mended;
       end
     end
   end else begin : gen_bare
-    qt_sdls_rows #(32, Keys * Words) u_rows (
-        .clk_i,
-        .write_i    (erases || fills),
-        .write_row_i(row),
-        .data_i     (new_word),
-        .read_row_i (row),
-        .data_o     (word)
-    );
-
-    assign {mends, damaged} = '0;
+    assign {word, written, mends, damaged} = {fetched_q, new_word, 2'b00};
   end
 
   // ---- The cipher's key
@@ -139,22 +148,23 @@ module qt_sdls_keys
   wire loaded = q.loaded && q.working == request_i.id;
 
   assign key_o = '{
-          valid: loads,
-          copy: q.copy,
-          column: 3'(q.column),
-          word: loads && !q.wipes ? word : '0
+          valid: q.feeds,
+          copy: q.fed_copy,
+          column: 3'(q.fetched.column),
+          word: q.feeds && !q.wipes ? word : '0
       };
-  assign answer_o = '{ready: usable && loaded && !q.doomed && cipher_idle_i, missing: !usable};
+  assign answer_o = '{ready: usable && loaded && !q.doomed && cipher_free, missing: !usable};
 
   always_comb begin
     d = q;
     d.clock = Guarded ? q.clock + 1'b1 : '0;
-    d.corrected = q.corrected + 8'(mends);
+    {d.fetched, d.feeds, d.fed_copy} = {read_place, loads, q.copy};
+    {d.mended, d.corrected} = {mends, q.corrected + 8'(mends)};
     d.erase_asked = erase_i || q.erase_asked && !erased_o;
     d.write_asked = write_i || q.write_asked && !written_o;
     if (q.step inside {Clear, Erase} || loads) d.column = q.column + 1'b1;
     if (&q.clock) d.loaded = 1'b0;
-    if (q.step == Idle && cipher_idle_i) d.wipes = 1'b0;
+    if (q.step == Idle && cipher_free) d.wipes = 1'b0;
 
     case (q.step)
       Idle:
@@ -166,7 +176,7 @@ module qt_sdls_keys
       end else if (q.write_asked) begin
         if (fills) {d.open, d.filled} = {!(&q.filled), q.filled + 1'b1};
         if (fills && &q.filled) d.usable[q.target] = 1'b1;
-      end else if (cipher_idle_i && (q.doomed || request_i.valid && usable && !loaded)) begin
+      end else if (cipher_free && (q.doomed || request_i.valid && usable && !loaded)) begin
         {d.step, d.wipes, d.loaded, d.doomed} = {Load, q.doomed, 2'b00};
         if (!q.doomed) d.working = request_i.id;
       end
@@ -183,7 +193,7 @@ module qt_sdls_keys
       end
     endcase
 
-    if (damaged) d.usable[id] = 1'b0;
+    if (damaged) d.usable[q.fetched.id] = 1'b0;
     d.usable &= 16'(2 ** Keys - 1);
     if (rst_i) d = '{step: Clear, doomed: 1'b1, default: '0};
   end

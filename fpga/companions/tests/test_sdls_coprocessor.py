@@ -44,11 +44,6 @@ def verdict(call, *arguments):
     return refusal.value.verdict
 
 
-def memories(board):
-    exposed = board.exposed().items()
-    return {(name, n): board.peek(name, n) for name, (_, rows) in exposed for n in range(rows)}
-
-
 @pytest.mark.parametrize("pace", [(0, 0), (40, 0), (0, 70), (30, 30)])
 def test_every_short_length_under_gaps_and_stalls(cipher, bare, pace):
     random = Random(str(pace))
@@ -152,12 +147,12 @@ def test_keys_are_named_by_id(cipher, managed):
 
 
 def test_no_address_shows_a_key(cipher):
-    def everything(seed):
+    def window(seed):
         board = open_board("key-manager", cipher)
         keyed(board, 3, seed)[0].encrypt(NONCE, b"", b"", 3)
         return board.read(0, 1024)
 
-    assert everything(1) == everything(2)
+    assert window(1) == window(2)
 
 
 def test_a_key_cannot_be_changed_in_part(cipher, managed):
@@ -169,22 +164,22 @@ def test_a_key_cannot_be_changed_in_part(cipher, managed):
     assert verdict(device.encrypt, NONCE, b"", b"", 2) == "no-key"
 
 
-def test_an_erased_key_ends_its_message_and_leaves_no_trace(cipher, managed):
+def test_an_erased_key_ends_its_message_and_leaves_no_trace(cipher, managed, everything):
     managed.idle(2000)
-    fresh = memories(managed)
+    fresh = everything(managed)
     device, key = keyed(managed, 9)
     for packet in (NONCE, b"", bytes(4000)):
         managed.send(packet, user=9 << 4)
     managed.idle(600)
-    assert memories(managed) != fresh
+    assert everything(managed) != fresh
     device.erase_key(9)
-    assert memories(managed) == fresh
+    assert everything(managed) == fresh
     sealed = managed.receive().data, managed.receive().data
     assert sealed == seal(cipher, key, NONCE, b"", bytes(4000))
 
 
 def test_every_single_upset_in_a_stored_key_is_corrected(cipher, managed):
-    [store] = (name for name in managed.exposed() if "gen_guarded" in name)
+    [store] = (name for name in managed.exposed() if "u_keys.u_rows" in name)
     words, upsets = KEY_BYTES[cipher] // 4, 0
     keyed(managed, 0, seed=1)
     device, key = keyed(managed, 5)
@@ -198,7 +193,7 @@ def test_every_single_upset_in_a_stored_key_is_corrected(cipher, managed):
 
 
 def test_an_unused_key_is_scrubbed_and_two_upsets_disable_it(cipher, managed):
-    [store] = (name for name in managed.exposed() if "gen_guarded" in name)
+    [store] = (name for name in managed.exposed() if "u_keys.u_rows" in name)
     device, _ = keyed(managed)
     for bit in (3, 36):
         managed.flip(store, bit, 1)
@@ -210,11 +205,11 @@ def test_an_unused_key_is_scrubbed_and_two_upsets_disable_it(cipher, managed):
     assert device.usable_keys() == set()
 
 
-def test_an_upset_in_the_working_key_is_outvoted_and_then_overwritten(cipher, managed):
+def test_an_upset_in_the_working_key_is_outvoted_and_then_overwritten(cipher, managed, everything):
     random, (device, key) = Random(4), keyed(managed)
     sealed = seal(cipher, key, NONCE, b"a", bytes(40))
     assert device.encrypt(NONCE, b"a", bytes(40)) == sealed
-    sound = memories(managed)
+    sound = everything(managed)
     for name, row in (place for place in sound if "u_cipher" in place[0]):
         bit = random.randrange(managed.exposed()[name][0])
         managed.flip(name, bit, row)
@@ -228,7 +223,7 @@ def test_an_upset_in_the_working_key_is_outvoted_and_then_overwritten(cipher, ma
     managed.flip(name, bit, row)
     managed.idle(REFRESH_CYCLES)
     assert device.encrypt(NONCE, b"a", bytes(40)) == sealed
-    assert memories(managed) == sound
+    assert everything(managed) == sound
 
 
 def published(cipher):

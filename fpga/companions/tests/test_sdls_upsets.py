@@ -1,5 +1,6 @@
 """The triplicated build gives the same frames, whichever single bit is upset, and whenever."""
 
+import re
 from random import Random
 
 import pytest
@@ -101,5 +102,5 @@ def test_keys_and_associations(cipher):
             assert traffic.survives([], 0), upset
             if scrubbed and "gen_copy" in name:
                 board.idle(256)
-                copies = (name.replace(f"[{n}]", "[0]") for n in (1, 2))
-                assert {board.peek(copy, row) for copy in copies} == {board.peek(name, row)}
+                copies = (re.sub(r"gen_copy\[\d]", f"gen_copy[{n}]", name) for n in range(3))
+                assert len({board.peek(copy, row) for copy in copies}) == 1

@@ -35,7 +35,7 @@ def message_cycles(board: Simulator, payload: int) -> tuple[int, int]:
 def _telemetry(cipher: Cipher, frame_bytes: int) -> tuple[dict[str, Any], bytes]:
     """An association with the usual profile, and a frame for it."""
     iv_bytes = NONCE_BYTES[cipher][0]
-    sa = {"spi": 1, "service": "authenticated-encryption", "cipher": cipher}
+    sa: dict[str, Any] = {"spi": 1, "service": "authenticated-encryption", "cipher": cipher}
     sa |= {"key": "5a" * KEY_BYTES[cipher], "iv_len": iv_bytes, "iv_field_len": iv_bytes}
     channel = {"scid": 0, "vcid": 0, "frame_len": frame_bytes, "fecf": True}
     return {"type": "tm", "channel": channel, "sa": sa, "iv": "00" * iv_bytes}, bytes(frame_bytes)
