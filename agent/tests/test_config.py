@@ -90,6 +90,15 @@ def test_a_bad_field_is_named(check, old, new, words):
     assert words in one_line(check(EXAMPLE.replace(old, new)))
 
 
+def test_a_cipher_may_be_in_capitals_and_one_that_the_engine_lacks_is_named(check):
+    text = EXAMPLE.replace('# cipher = "aes-256-gcm"', 'cipher = "Camellia-256-GCM"')
+    text = text.replace("# ciphers = [", 'ciphers = ["CAMELLIA-256-gcm"] # ')
+    assert "with camellia-256-gcm" in check(text).stdout
+    text = EXAMPLE.replace('# cipher = "aes-256-gcm"', 'cipher = "aes256"').replace("rtl", "cpu")
+    text = re.sub(r"\nsocket = .*", '\nline = { interface = "eth1" }', text)
+    assert "the cpu engine has aes-128-gcm, " in one_line(check(text))
+
+
 def test_two_lines_cannot_share_a_name(check):
     twice = EXAMPLE + EXAMPLE[EXAMPLE.index("\n[[line]]") :]
     assert "line[1].name: is the same as in line[0]" in one_line(check(twice))

@@ -149,7 +149,7 @@ impl From<LinkRequest> for Link {
     fn from(given: LinkRequest) -> Self {
         let usual = Settings::default();
         let settings = Settings {
-            cipher: given.cipher.unwrap_or(usual.cipher),
+            cipher: given.cipher.unwrap_or(usual.cipher).to_ascii_lowercase(),
             rekey_interval_s: given.rekey_interval_s.unwrap_or(usual.rekey_interval_s),
             rekey_bytes: given.rekey_bytes.unwrap_or(usual.rekey_bytes),
             min_rekey_interval_s: (given.min_rekey_interval_s)

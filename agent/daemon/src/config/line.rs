@@ -122,6 +122,7 @@ impl LineConfig {
             cell_limit,
         };
 
+        let engine = EngineConfig::new(line.engine, &format!("{field}.engine"), scope)?;
         let link = line.link.map(Link::from);
         if let Some(link) = &link {
             ensure!(
@@ -132,6 +133,13 @@ impl LineConfig {
             let checked = link.check();
             let checked = checked.and_then(|()| scope.policy.check(&link.settings, None));
             checked.map_err(|failure| anyhow!("{field}.link.{failure}"))?;
+            let built_in = Vec::from_iter(qtrunk_cpu::codec::ciphers().iter().map(|c| &*c.name));
+            let cipher = &*link.settings.cipher;
+            ensure!(
+                !matches!(engine, EngineConfig::Cpu(_)) || built_in.contains(&cipher),
+                "{field}.link.cipher: the cpu engine has {}, not {cipher:?}",
+                built_in.join(", ")
+            );
         }
         Ok(Self {
             field: field.into(),
@@ -142,7 +150,7 @@ impl LineConfig {
             credentials,
             cells,
             link_loss_forwarding: line.link_loss_forwarding,
-            engine: EngineConfig::new(line.engine, &format!("{field}.engine"), scope)?,
+            engine,
             link,
         })
     }

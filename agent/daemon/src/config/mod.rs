@@ -75,7 +75,10 @@ impl Config {
             .chain(peers)
     }
 
-    fn new(document: Document, folder: &Path) -> Result<Self> {
+    fn new(mut document: Document, folder: &Path) -> Result<Self> {
+        let policy = &mut document.policy;
+        let ciphers = (policy.ciphers.iter_mut().flatten()).chain(&mut policy.allow_unprotected);
+        ciphers.for_each(|name| name.make_ascii_lowercase());
         check_name("name", &document.name)?;
         let state_dir = &document.state_dir;
         ensure!(!state_dir.as_os_str().is_empty(), "state_dir: is empty");

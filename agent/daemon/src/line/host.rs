@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use qtrunk_engine::{Ciphers, Engine};
-use qtrunk_protocol::{CipherInfo, Failure, Host, Link, Message, Preparation, Stored};
+use qtrunk_protocol::{CipherInfo, Failure, FailureKind, Host, Link, Message, Preparation, Stored};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::peer::Peer;
@@ -39,6 +39,11 @@ impl Host for LineHost {
     }
 
     fn cipher(&self, name: &str) -> Result<CipherInfo, Failure> {
+        // A board that has not been reached: say why.
+        if self.engine.ciphers() == Ciphers::BuiltIn(Vec::new()) {
+            let reached = self.engine.keys();
+            reached.map_err(|error| Failure::new(FailureKind::Engine, error.to_string()))?;
+        }
         self.modules.describe(&self.engine.ciphers(), name)
     }
 

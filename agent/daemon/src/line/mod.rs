@@ -4,6 +4,7 @@ mod host;
 mod kme;
 mod peer;
 mod run;
+mod timer;
 mod trail;
 mod watchdog;
 
@@ -28,6 +29,7 @@ use crate::state::StateDir;
 use host::LineHost;
 use peer::Peer;
 use run::Runner;
+use timer::Timer;
 use trail::Trail;
 pub use watchdog::Vitals;
 use watchdog::Watchdog;
@@ -96,6 +98,7 @@ impl Line {
         let entered = runtime.enter();
         let peer = Peer::start(config, Attendant::new(&shared.config.kme, config), &events);
         let kme = kme::start(&shared.config.kme, config, audit.clone(), &events);
+        let timer = Timer::new();
         drop(entered);
         let (peer, kme) = match (peer, kme) {
             (Ok(peer), Ok(kme)) => (peer, kme),
@@ -105,6 +108,7 @@ impl Line {
             }
         };
 
+        let timer = timer?;
         let options = Options {
             name: shared.config.name.clone(),
             peer: config.peer.clone(),
@@ -138,7 +142,7 @@ impl Line {
         let running = shared.running.clone();
         let thread = std::thread::Builder::new().name(config.name.clone());
         thread.spawn(move || {
-            runtime.block_on(runner.run(inbox));
+            runtime.block_on(runner.run(inbox, timer));
             runtime.shutdown_background();
             drop(running);
         })?;

@@ -1,7 +1,6 @@
 //! The loop of a line's thread.
 
 use std::io;
-use std::pin::pin;
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
@@ -9,10 +8,10 @@ use std::time::{Instant, SystemTime};
 use qtrunk_protocol::{Endpoint, Status};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::watch;
-use tokio::time::sleep_until;
 
 use super::host::LineHost;
 use super::peer::{Peer, explain};
+use super::timer::Timer;
 use super::{Event, KmeCounters, Snapshot};
 use crate::config::{EngineConfig, LineConfig};
 use crate::engine::lock;
@@ -58,13 +57,12 @@ impl Runner {
         self.published.clone()
     }
 
-    pub async fn run(mut self, mut inbox: UnboundedReceiver<Event>) {
-        let mut timer = pin!(sleep_until(Instant::now().into()));
+    pub async fn run(mut self, mut inbox: UnboundedReceiver<Event>, mut timer: Timer) {
         loop {
             let wake = self.advance();
             memory::wipe_stack();
             if let Some(wake) = wake {
-                timer.as_mut().reset(wake.into());
+                timer.ring_by(wake);
             }
             tokio::select! {
                 biased;
@@ -76,7 +74,7 @@ impl Runner {
                     let received = filled.and_then(|()| self.receive());
                     self.survive(received);
                 }
-                () = &mut timer, if wake.is_some() => {
+                () = timer.rung() => {
                     let alive = self.peer().check();
                     self.survive(alive);
                 }
