@@ -107,18 +107,17 @@ def test_a_traffic_key_leaves_memory_with_its_use(pair):
         end.tables["line"][0]["engine"]["traffic"] = 0
     pair.secure(cipher="xor", rekey_interval_s=0)
 
-    def key_on_line():
+    def holders(cell):
         """An empty cell is zeros after its first word, and `xor` repeats the key over them."""
-        payload = wait_for(lambda: relay.latest)[28:]
-        return payload[32:36] + payload[4:32]
-
-    def holders(key):
-        return [key[:16] in content or key[16:] in content for content in map(memory, pair.ends)]
+        payload = cell[28:76]
+        halves = (payload[32:48], payload[16:32])
+        contents = (memory(end).replace(payload, b"") for end in pair.ends)
+        return [any(half in content for half in halves) for content in contents]
 
     for verb in ("RotateKey", "ZeroizeLink"):
-        key = wait_for(key_on_line, lambda key: holders(key) == [True, True])
+        cell = wait_for(lambda: relay.latest, lambda cell: cell and holders(cell) == [True, True])
         pair.alice.call(verb, id=LINK)
-        wait_for(lambda key=key: holders(key), lambda found: found == [False, False])
+        wait_for(lambda cell=cell: holders(cell), lambda found: found == [False, False])
 
 
 @needs_root

@@ -140,6 +140,8 @@ def test_the_link_carries_traffic_while_the_doctor_visits(world):
         assert "both KMEs gave the same" in report and "cells of 1476 bytes arrive" in report
         assert "Run the doctor at alice" in world.bob.run("qtrunk doctor")
         exchange(world.hosts)
+    verdict = world.alice.run("qtrunk audit verify --ca /etc/qtrunk/peer/ca.pem")
+    assert 'are sound, signed by "alice"' in verdict
     assert world.alice.run(f"systemd-analyze verify /{UNIT}") == ""
     world.alice.run(f"systemd-analyze security --offline=true --threshold=25 /{UNIT}")
 

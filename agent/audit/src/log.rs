@@ -15,6 +15,7 @@ use crate::store::Store;
 
 /// The least time between two batches, unless somebody waits for one.
 const PAUSE: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// Entries that wait for the disk.
 const QUEUE_BYTES: usize = 16 << 20;
 /// Keys leave the rest of the queue to changes and alarms.
@@ -188,6 +189,7 @@ impl Shared {
             let is_done = closed && (queue.bytes == 0 || error.is_some());
             drop(queue);
             self.progress.notify_all();
+            let pause = if error.is_some() { RETRY_PAUSE } else { PAUSE };
             match error {
                 Some(error) if has_turned => say(&format!("entries wait in memory: {error}")),
                 None if has_turned => say("entries reach the disk again"),
@@ -196,7 +198,7 @@ impl Shared {
             if is_done {
                 return;
             }
-            drop((self.work).wait_timeout_while(self.lock(), PAUSE, |queue| !is_urgent(queue)));
+            drop((self.work).wait_timeout_while(self.lock(), pause, |queue| !is_urgent(queue)));
         }
     }
 }

@@ -44,7 +44,8 @@ impl<'a> Segment<'a> {
         let mut reader = Reader::default();
         let outcome = lines().try_for_each(|line| reader.take(line, signatures));
         // Entries reach the disk before their head, so a crash leaves no whole head behind a fault.
-        let is_head = |line: &[u8]| line.strip_suffix(b"\n").and_then(read_head).is_some();
+        let is_head =
+            |line: &[u8]| line.ends_with(b"\n") && read_head(line.trim_ascii_end()).is_some();
         let fault = outcome
             .err()
             .filter(|_| lines().skip(reader.lines - 1).any(is_head));
@@ -93,6 +94,9 @@ impl<'a> Reader<'a> {
         self.lines += 1;
         self.bytes += line.len();
         let line = line.strip_suffix(b"\n").ok_or("it is cut short")?;
+        if line.ends_with(b"\r") {
+            return Err("it ends in CR LF; copy the log without converting it".into());
+        }
         let Some((log, before)) = &self.start else {
             let header = from_line::<Header>(line).filter(|header| header.format == FORMAT);
             let start = header.and_then(|h| Some((h.log, Frontier::resume(h.size, h.peaks)?)));

@@ -20,6 +20,8 @@ use crate::segment::{Segment, Signatures};
 
 pub const DEFAULT_MAX_BYTES: u64 = 1 << 30;
 pub const LEAST_MAX_BYTES: u64 = 1 << 20;
+/// More than a header, a signer with a long chain of certificates, and a head take.
+const FIRST_BATCH_BYTES: u64 = 32 << 10;
 
 pub struct Store {
     folder: LogFolder,
@@ -98,7 +100,7 @@ impl Store {
     /// Goes on from the last head. What follows it is not signed now, for anyone may have written
     /// it. A damaged file stays as evidence, and a new log begins after it.
     fn recover(&mut self) -> Result<Option<String>> {
-        let mut unsigned_bytes = 0;
+        let (mut unsigned_bytes, mut is_newest) = (0, true);
         while let Some((serial, size)) = self.files.back_mut() {
             let (name, path) = (LogFolder::name(*serial), self.folder.path(*serial));
             let damaged = |reason| {
@@ -117,6 +119,10 @@ impl Store {
                 return damaged(fault);
             }
             let Some(signed) = segment.signed else {
+                // A crash leaves one such file at most, and no entry in it but the signer.
+                if !std::mem::take(&mut is_newest) || *size > FIRST_BATCH_BYTES {
+                    return damaged("it has no head".into());
+                }
                 unsigned_bytes += *size;
                 fs::remove_file(path)?;
                 self.files.pop_back();

@@ -181,6 +181,20 @@ def test_what_others_append_is_never_signed_and_damage_stays_as_evidence(site):
     assert [entry["alarm"] for entry in site.entries("--kind", "alarm")] == ["audit_damaged"]
 
 
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [(lambda text: text.replace(b"\n", b"\r\n"), "CR LF"), (bytes.upper, "damaged")],
+)
+def test_files_that_cannot_be_read_are_not_taken_for_a_torn_end(site, spoil, words):
+    site.write(8, text="x" * 15000)
+    spoilt = {file: spoil(file.read_bytes()) for file in site.files()}
+    for file, content in spoilt.items():
+        file.write_bytes(content)
+    site.write(1)
+    assert len(spoilt) == 2 and {file: file.read_bytes() for file in spoilt} == spoilt
+    assert words in site.fault()
+
+
 def test_a_renewed_certificate_signs_on_and_other_signers_are_named(site, tmp_path):
     with site.open() as log:
         log.append("start")
