@@ -4,6 +4,7 @@
 // a digit of the right, and the modulus times the digit that clears the accumulator's lowest. A sum
 // multiplies each term by one. Every result is below twice the modulus before its last subtraction,
 // which is always done, so an operation's length depends on nothing but its kind.
+(* keep_hierarchy = "yes" *)
 module qt_ecdsa_arithmetic
   import qt_ecdsa_pkg::*;
 (
@@ -20,7 +21,7 @@ module qt_ecdsa_arithmetic
 
     output logic    done_o,
     output number_t result_o,
-    output logic    in_range_o  // the result is not zero, and needed no subtraction
+    output logic    in_range_o  // of a sum: it is above zero and below the modulus
 );
 
   localparam int RowBits = Limbs * LimbBits;
@@ -37,7 +38,7 @@ module qt_ecdsa_arithmetic
 
   logic [5:0] cycle_q;
   source_e source_q;
-  logic shifts_q;
+  logic shifts_q, nonzero_q;
   digit_t digit_q, lowest_q;
   digit_t [Digits-1:0] right_q;
   logic [ProductBits-1:0] products_q[Limbs];
@@ -45,8 +46,6 @@ module qt_ecdsa_arithmetic
 
   wire multiplies = operation_i == Multiply;
   wire subtracts = operation_i == Subtract;
-
-  assign wants_right_o = cycle_q == '0;
 
   always_ff @(posedge clk_i) begin
     if (run_i) begin : work
@@ -88,10 +87,13 @@ module qt_ecdsa_arithmetic
       // With the inverted operand, the one makes its negative.
       if (cycle_q < 6'd2) accumulator_q <= sum_t'(subtracts);
 
+      if (cycle_q == SumDone - 1'b1) nonzero_q <= number_t'(accumulator_q) != '0;
+
+      wants_right_o <= done_o;
       cycle_q <= done_o ? '0 : cycle_q + 1'b1;
       done_o <= cycle_q == (multiplies ? ProductDone : SumDone) - 1'b1;
     end
-    if (rst_i) {cycle_q, done_o} <= '0;
+    if (rst_i) {cycle_q, done_o, wants_right_o} <= 8'b1;
   end
 
   always_comb begin : reduce
@@ -100,7 +102,7 @@ module qt_ecdsa_arithmetic
     if (done_o) begin
       less = 258'(accumulator_q[256:0]) - 258'(modulus_i);
       result_o = number_t'(less[257] ? accumulator_q : sum_t'(less));
-      in_range_o = less[257] && number_t'(accumulator_q) != '0;
+      in_range_o = less[257] && nonzero_q;
     end
   end
 

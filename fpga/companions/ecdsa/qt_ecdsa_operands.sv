@@ -1,4 +1,5 @@
 // The program's variables and constants. Software can write three of the variables, and read none.
+(* keep_hierarchy = "yes" *)
 module qt_ecdsa_operands
   import qt_ecdsa_pkg::*;
 (

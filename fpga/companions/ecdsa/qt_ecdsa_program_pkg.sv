@@ -1,16 +1,17 @@
 // The signer's program. It has no branch: a secret bit only chooses which variables a step uses.
 //
 // r needs only the x of kG, so the ladder keeps (X : Z) of two points that differ by G, starting
-// from infinity, (1 : 0), and G. These formulas (Izu and Takagi) have no exception on a curve of odd
-// order. The sum's Z is zero only for equal x, which here means opposite points, and its X is then
-// 4y^2 times a square. The double's Z is 4y^2 Z^4. Both also hold at infinity.
+// from infinity, (1 : 0), and G. These formulas (Izu and Takagi) have no exception on a curve of
+// odd order, where y is never zero. The sum's Z is zero only for equal x, which here means opposite
+// points, and its X is then 4y^2 (Z0 Z1)^2. The double's Z is 4y^2 Z0^4. Both hold at infinity too.
 package qt_ecdsa_program_pkg;
   import qt_ecdsa_pkg::*;
 
   // What else a step does.
   typedef enum logic [3:0] {
     Next,
-    Scan,       // the steps up to Again run for each bit of the result, from the top
+    Scan,       // the result gives the next loop its bits
+    Loop,       // the steps from the next to Again run for each bit, from the top
     Again,
     KeyRange,   // the sum must be above zero and below the modulus
     NonceRange,
@@ -38,12 +39,12 @@ package qt_ecdsa_program_pkg;
 
   localparam step_t Program[Steps] = '{
       '{Order, T0, Key, Add, Zero, KeyRange},
+      '{Order, T0, Nonce, Add, Zero, NonceRange},
+      '{Order, T0, Nonce, Add, Zero, Scan},
       '{Prime, X0, One, Add, Zero, Next},
       '{Prime, Z0, Zero, Add, Zero, Next},
       '{Prime, X1, BaseX, Add, Zero, Next},
-      '{Prime, Z1, One, Add, Zero, Next},
-      '{Order, T0, Nonce, Add, Zero, NonceRange},
-      '{Order, T0, Nonce, Add, Zero, Scan},
+      '{Prime, Z1, One, Add, Zero, Loop},
 
       // Z1 = (X0 Z1 - X1 Z0)^2, X1 = 2 (X0 Z1 + X1 Z0)(X0 X1 + a Z0 Z1) + 4b (Z0 Z1)^2 - x Z1
       '{Prime, T0, X0, Multiply, Z1, Next},
@@ -83,8 +84,8 @@ package qt_ecdsa_program_pkg;
       // r = X0 / Z0, by a ladder to the power p - 2
       '{Prime, T4, X0, Multiply, Unit, Next},
       '{Prime, X1, Z0, Add, Zero, Next},
-      '{Prime, X0, One, Add, Zero, Next},
       '{Prime, T0, MinusTwo, Add, Zero, Scan},
+      '{Prime, X0, One, Add, Zero, Loop},
       '{Prime, X1, X0, Multiply, X1, Next},
       '{Prime, X0, X0, Multiply, X0, Again},
       '{Prime, T4, T4, Multiply, X0, Next},
@@ -93,8 +94,8 @@ package qt_ecdsa_program_pkg;
 
       // s = (digest + r key) / nonce
       '{Order, X1, Nonce, Multiply, RSquared, Next},
-      '{Order, X0, One, Add, Zero, Next},
       '{Order, T0, MinusTwo, Add, Zero, Scan},
+      '{Order, X0, One, Add, Zero, Loop},
       '{Order, X1, X0, Multiply, X1, Next},
       '{Order, X0, X0, Multiply, X0, Again},
       '{Order, T0, Key, Multiply, RSquared, Next},

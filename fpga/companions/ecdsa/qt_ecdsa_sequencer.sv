@@ -23,36 +23,36 @@ module qt_ecdsa_sequencer
 );
 
   address_t address_q, next_q, loop_q;
-  step_t step_q, coming_q;
+  step_t fetched_q, coming_q;
   number_t scalar_q;
   logic [7:0] position_q;  // of the coming bit
-  logic swaps_q, coming_bit_q;
+  logic swaps_q, will_swap_q, coming_bit_q;
 
-  wire repeats = step_q.effect == Again && position_q != '1;
+  wire repeats = step_o.effect == Again && position_q != '1;
   wire good = outcome_o == OutcomeNone;
 
   function automatic operand_e swapped(operand_e operand, logic swaps);
     return operand_e'(operand ^ 5'(swaps && operand <= Z1));
   endfunction
 
-  always_comb begin
-    step_o = step_q;
-    step_o.result = swapped(step_q.result, swaps_q);
-    step_o.left = swapped(step_q.left, swaps_q);
-    step_o.right = swapped(step_q.right, swaps_q);
-  end
-
   always_ff @(posedge clk_i) begin
-    // These have settled long before the shortest step is done.
-    next_q <= repeats ? loop_q : step_q.effect == Sweep ? SweepAt : address_q + 1'b1;
-    coming_q <= next_q < address_t'(Steps) ? Program[next_q] : Program[0];
+    // These have settled before the shortest step is done.
+    next_q <= repeats ? loop_q : step_o.effect == Sweep ? SweepAt : address_q + 1'b1;
+    fetched_q <= next_q < address_t'(Steps) ? Program[next_q] : Program[0];
     coming_bit_q <= scalar_q[position_q];
+    will_swap_q <= step_o.effect == Loop || repeats ? coming_bit_q
+                 : swaps_q && step_o.effect != Again;
+    coming_q <= fetched_q;
+    coming_q.result <= swapped(fetched_q.result, will_swap_q);
+    coming_q.left <= swapped(fetched_q.left, will_swap_q);
+    coming_q.right <= swapped(fetched_q.right, will_swap_q);
 
     if (done_i) begin
-      {address_q, step_q} <= {next_q, coming_q};
-      case (step_q.effect)
-        Scan: {loop_q, scalar_q, swaps_q, position_q} <= {next_q, result_i, result_i[255], 8'd254};
-        Again: {swaps_q, position_q} <= {repeats && coming_bit_q, position_q - 1'b1};
+      {address_q, step_o, swaps_q} <= {next_q, coming_q, will_swap_q};
+      case (step_o.effect)
+        Scan: {scalar_q, position_q} <= {result_i, 8'd255};
+        Loop: {loop_q, position_q} <= {next_q, 8'd254};
+        Again: position_q <= position_q - 1'b1;
         KeyRange: if (!in_range_i) outcome_o <= OutcomeBadKey;
         NonceRange: if (!in_range_i && good) outcome_o <= OutcomeBadNonce;
         GiveR: if (good) r_o <= result_i;
@@ -63,11 +63,11 @@ module qt_ecdsa_sequencer
     end
 
     if (sign_i) begin
-      {busy_o, address_q, step_q} <= {complete_i, SignAt, Program[SignAt]};
+      {busy_o, address_q, step_o} <= {complete_i, SignAt, Program[SignAt]};
       outcome_o <= complete_i ? OutcomeNone : OutcomeIncomplete;
     end
     if (erase_i) begin
-      {busy_o, address_q, step_q, outcome_o} <= {1'b1, EraseAt, Program[EraseAt], OutcomeNone};
+      {busy_o, address_q, step_o, outcome_o} <= {1'b1, EraseAt, Program[EraseAt], OutcomeNone};
     end
     if (sign_i || erase_i) {r_o, s_o, scalar_q, swaps_q} <= '0;
   end

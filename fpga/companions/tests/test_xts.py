@@ -470,7 +470,7 @@ def test_erasing_the_key_at_any_cycle_of_a_transfer(rig, writes):
 
 
 def test_nothing_that_came_of_a_key_can_be_read_or_outlasts_its_erasure(everything):
-    """Two bridges that differ only in their key are alike on the bus, and after erasing, all over."""
+    """Bridges that differ only in their key are alike on the bus, and once erased, all over."""
     rigs = [Rig(Simulator(replace(XTS, exposed=("*.*",)))) for _ in range(2)]
     for rig, key in zip(rigs, (KEY, KEY[::-1]), strict=True):
         rig.load(key)

@@ -37,9 +37,9 @@ int fdatasync(int file) {
 
 def system_program(name):
     """conda-forge has no libnbd, and its fio no NBD engine."""
-    if found := shutil.which(name, path="/usr/local/bin:/usr/bin:/usr/sbin"):
-        return found
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    if not (found := shutil.which(name, path="/usr/local/bin:/usr/bin:/usr/sbin")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
 
 
 def run(program, *arguments):

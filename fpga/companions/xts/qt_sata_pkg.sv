@@ -23,7 +23,9 @@ package qt_sata_pkg;
   localparam logic [7:0] FlagInterrupt = 8'h40;
 
   // The frames that are not data. Each has a fixed length, and comes from one side.
-  typedef enum logic [2:0] {Unknown, FromHost, Status, Activate, DmaSetup, PioSetup, DeviceBits} kind_e;
+  typedef enum logic [2:0] {
+    Unknown, FromHost, Status, Activate, DmaSetup, PioSetup, DeviceBits
+  } kind_e;
 
   localparam int LongestFrame = 7;  // words
   typedef logic [5:0][31:0] fields_t;  // the seventh word is reserved

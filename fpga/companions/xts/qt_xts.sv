@@ -1,8 +1,8 @@
 // An XTS-AES-256 bridge between the link layers of a SATA host and a disk.
 //
-// Stream 0 faces the host and stream 1 the disk. A packet is a frame without its CRC. The link cores
-// mark broken frames and resets in `user` (qt_sata_pkg), act on the same marks from the bridge, and
-// send a frame that is not data again until the other end has taken it.
+// Stream 0 faces the host and stream 1 the disk. A packet is a frame without its CRC. The link
+// cores mark broken frames and resets in `user` (qt_sata_pkg), act on the same marks from the
+// bridge, and send a frame that is not data again until the other end has taken it.
 module qt_xts
   import qt_companion_pkg::*;
   import qt_sata_pkg::*;

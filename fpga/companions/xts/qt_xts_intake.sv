@@ -22,6 +22,7 @@ module qt_xts_intake
   logic [5:0] unused_user;
 
   wire resets = in_i.valid && in_i.user[UserReset];
+  wire broken = in_i.user[UserBroken] || in_i.keep != '1;
   wire in_frame = in_i.valid && in_ready_o ? !in_i.last : in_frame_q;
 
   assign unused_user = in_i.user[7:2];
@@ -40,7 +41,7 @@ module qt_xts_intake
       .rst_i  (link_reset_i),
       .valid_i(in_i.valid && !skipping_q),
       .ready_o(room),
-      .data_i ('{last: in_i.last, broken: in_i.user[UserBroken] || in_i.keep != '1, data: in_i.data}),
+      .data_i ('{last: in_i.last, broken: broken, data: in_i.data}),
       .valid_o,
       .ready_i,
       .data_o (word_o),

@@ -1,4 +1,4 @@
-// Follows the commands, to know which data is which sector's, and judges each frame that is not data.
+// Follows the commands to know which data is which sector's, and judges all other frames.
 //
 // A command that may not pass is aborted. If the disk is at work then, or a transfer goes wrong,
 // host and disk no longer agree on their state. The bridge then halts: it reports an interface
@@ -142,7 +142,8 @@ module qt_xts_tracker
         end
         Activate: verdict = transfer_o.open && transfer_o.to_disk ? Invite : Fault;
         PioSetup: begin
-          verdict = transfer_o.open && !queued_q && transfer_o.to_disk != to_host ? InvitePio : Fault;
+          verdict = transfer_o.open && !queued_q && transfer_o.to_disk != to_host
+                  ? InvitePio : Fault;
         end
         default: ;
       endcase

@@ -1,7 +1,7 @@
 // The tweak of each word of a run of sectors.
 //
-// A sector's first tweak is its encrypted address, and each later block's is x times the one before.
-// The next sector's takes 19 cycles, which begin as soon as this one's first block has passed.
+// A sector's first tweak is its encrypted address, and each later block's is x times the one
+// before. The next sector's takes 19 cycles, which begin once this one's first block has passed.
 module qt_xts_tweak
   import qt_gcm_pkg::*;
   import qt_aes_pkg::*;

@@ -37,13 +37,12 @@ def sign(files: tuple[Path, ...], key: Path, out: Path, deterministic: bool) -> 
     private = keys.private_key(key, ask_passphrase)
     places = outputs.places(files, out, key)
     leaves = proofs.digests(list(places))
+    name = proofs.signer_name(private.public_key())
     with closing(Signer(Simulator(ECDSA), private, randomised=not deterministic)) as signer:
-        made = proofs.prove(
-            leaves, private.public_key(), lambda text: signer.sign(text, proofs.HASH)
-        )
+        root, made = proofs.prove(leaves, name, lambda text: signer.sign(text, proofs.HASH))
     outputs.write(out, zip(places.values(), (proof.encode() for proof in made), strict=True))
-    count = f"{len(made):,} file{'s' * (len(made) > 1)}"
-    click.echo(f"Signed {count} as {made[0].signer}, with the root {made[0].root.hex()}")
+    count = f"{len(leaves):,} file{'s' * (len(leaves) > 1)}"
+    click.echo(f"Signed {count} as {name}, with the root {root.hex()}")
 
 
 @click.command()

@@ -14,6 +14,6 @@ ECDSA = Design(
         *sorted(set(_FOLDER.glob("*.sv")) - set(_PACKAGES)),
     ),
     registers=_FOLDER / "qt_ecdsa_regs.rdl",
-    budget=Budget(luts=4312, levels=8, dsps=31),
+    budget=Budget(luts=4312, levels=7, dsps=31),
 )
 DESIGNS = [ECDSA]

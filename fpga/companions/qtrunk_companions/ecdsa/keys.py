@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import cast
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -13,13 +13,13 @@ from qtrunk.errors import QtrunkError
 from qtrunk.library.bundle import read_bounded
 from qtrunk.library.signing import MAX_KEY_FILE_BYTES, parse_key
 
-_Key = TypeVar("_Key", ec.EllipticCurvePrivateKey, ec.EllipticCurvePublicKey)
+_CURVES = ec.SECP256R1, ec.SECP256K1
 
 
-def _on_a_curve(key: object, kind: type[_Key], path: Path) -> _Key:
-    if not isinstance(key, kind) or not isinstance(key.curve, ec.SECP256R1 | ec.SECP256K1):
-        raise QtrunkError(f"{path}: the key must be ECDSA, on P-256 or secp256k1")
-    return key
+def _on_a_curve(key: object, path: Path) -> ec.EllipticCurvePublicKey:
+    if isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, _CURVES):
+        return key
+    raise QtrunkError(f"{path}: the key must be ECDSA, on P-256 or secp256k1")
 
 
 def _pem(path: Path) -> bytes:
@@ -27,7 +27,9 @@ def _pem(path: Path) -> bytes:
 
 
 def private_key(path: Path, passphrase: Callable[[], str]) -> ec.EllipticCurvePrivateKey:
-    return _on_a_curve(parse_key(_pem(path), path, passphrase), ec.EllipticCurvePrivateKey, path)
+    key = parse_key(_pem(path), path, passphrase)
+    _on_a_curve(key.public_key(), path)
+    return cast(ec.EllipticCurvePrivateKey, key)
 
 
 def public_key(path: Path, passphrase: Callable[[], str]) -> ec.EllipticCurvePublicKey:
@@ -43,4 +45,4 @@ def public_key(path: Path, passphrase: Callable[[], str]) -> ec.EllipticCurvePub
             key = load_pem_public_key(pem)
     except (ValueError, UnsupportedAlgorithm):
         raise QtrunkError(f"{path}: not a key or certificate in PEM") from None
-    return _on_a_curve(key, ec.EllipticCurvePublicKey, path)
+    return _on_a_curve(key, path)

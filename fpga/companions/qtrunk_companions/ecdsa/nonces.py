@@ -27,7 +27,7 @@ def leftmost(bits: bytes) -> int:
 
 
 def candidates(key: int, order: int, digest: bytes, hash_name: str, extra: bytes) -> Iterator[int]:
-    """Section 3.2, with the added input of 3.6. The caller takes the first that gives a signature."""
+    """Section 3.2, with the added input of 3.6. The first that gives a signature counts."""
     seed = key.to_bytes(BYTES) + (leftmost(digest) % order).to_bytes(BYTES) + extra
     secret, value = bytes(len(digest)), b"\1" * len(digest)
 

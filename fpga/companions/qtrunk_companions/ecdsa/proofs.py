@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -67,12 +67,13 @@ def digests(files: Sequence[Path]) -> list[bytes]:
 
 
 def prove(
-    leaves: Sequence[bytes], key: ec.EllipticCurvePublicKey, sign: Callable[[bytes], bytes]
-) -> list[Proof]:
+    leaves: Sequence[bytes], signer: str, sign: Callable[[bytes], bytes]
+) -> tuple[bytes, Iterator[Proof]]:
+    """Signs at once, and gives the root and each leaf's proof."""
     root, places = merkle.prove(leaves)
-    signer, signature = fingerprint(signer_of(key)), sign(statement(len(leaves), root))
-    return [
-        Proof(
+    signature = sign(statement(len(leaves), root))
+    return root, (
+        Proof.model_construct(
             format=FORMAT,
             sha256=leaf,
             index=place.index,
@@ -83,13 +84,17 @@ def prove(
             signature=signature,
         )
         for leaf, place in zip(leaves, places, strict=True)
-    ]
+    )
+
+
+def signer_name(key: ec.EllipticCurvePublicKey) -> str:
+    return fingerprint(signer_of(key))
 
 
 def verify(file: Path, proof_file: Path, key: ec.EllipticCurvePublicKey) -> Proof:
     content = read_bounded(proof_file, _MAX_PROOF_BYTES).removeprefix(b"\xef\xbb\xbf")
     proof = Proof.parse(content, f"{proof_file} is not a valid proof")
-    if proof.signer != (signer := fingerprint(signer_of(key))):
+    if proof.signer != (signer := signer_name(key)):
         raise QtrunkError(f"{proof_file} names the signer {proof.signer}, but the key is {signer}")
     try:
         key.verify(proof.signature, statement(proof.files, proof.root), ec.ECDSA(HASH))

@@ -24,7 +24,7 @@ XTS = Design(
         *sorted(set(_FOLDER.glob("*.sv")) - set(_PACKAGES)),
     ),
     registers=_FOLDER / "qt_xts_regs.rdl",
-    budget=Budget(luts=12_000, levels=8),
+    budget=Budget(luts=12_000, levels=7),
     streams=2,
 )
 DESIGNS = [XTS]
