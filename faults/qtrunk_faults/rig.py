@@ -106,6 +106,8 @@ class Rig(Lab):
         for node, tables in self.tables.items():
             channel = open_channel(tables["api"]["listen"], tls_files(tls))
             self._agents[node] = AgentServiceStub(stack.enter_context(channel))
+            # A leap of the clock may leave no chance to connect later.
+            grpc.channel_ready_future(channel).result(PATIENCE_S)
 
     def _launch(self, name: str, command: list[str], folder: Path) -> Part:
         kind = name.split("-")[0]

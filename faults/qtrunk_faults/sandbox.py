@@ -3,11 +3,13 @@
 So the faults reach nothing else on the machine, and all that was made ends with the job.
 """
 
+import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any, TypeVar
 
 from qtrunk.errors import QtrunkError
@@ -28,7 +30,8 @@ def is_possible() -> bool:
 def run(job: Callable[..., Iterator[_Item]], *arguments: Any) -> Iterator[_Item]:
     """Yields what `job` yields. Its module must be importable."""
     command = [*_UNSHARE, sys.executable, "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    quiet = os.environ | {"GRPC_VERBOSITY": "NONE"}  # it logs each handshake that a fault fails
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=quiet) as child:
         assert child.stdin is not None and child.stdout is not None
         with child.stdin:
             pickle.dump((job, arguments), child.stdin)

@@ -55,9 +55,11 @@ impl<H: Host> End<H> {
         self.loader.cancel();
         let cipher = &link.settings.cipher;
         let in_use = |ready: &Ready| ready.link.settings.cipher == *cipher;
+        // No load replaces a module that holds keys, so there is no need to wait for one to end.
+        let intact = !standing || self.sending.as_ref().is_some_and(|s| s.cipher == *cipher);
         match self.admit(link) {
             Err(failure) => self.loader.outcome = Some(Err(failure)),
-            Ok(ready) if !standing && self.ready.as_deref().is_some_and(in_use) => {
+            Ok(ready) if intact && self.ready.as_deref().is_some_and(in_use) => {
                 self.loader.outcome = Some(Ok((ready, Preparation::default())));
             }
             Ok(ready) => {

@@ -383,3 +383,14 @@ fn a_restarted_follower_is_not_sent_for_keys_that_it_took_before() {
     assert!(!world.run_until(5.0, blamed));
     world.reach(State::Secured, 0.5);
 }
+
+#[test]
+fn a_link_does_not_wait_for_the_load_of_a_change_that_broke_off() {
+    let mut world = secured(|_| {});
+    world.weather.load_time = 1000.0;
+    world.ask(LEADER, use_cipher(CAMELLIA));
+    world.run(0.01);
+    world.cut_channel();
+    world.run(1.0);
+    assert_eq!(world.count(3.0).0, 3);
+}
