@@ -32,7 +32,7 @@ def _time_commands(count: int, size: int) -> None:
             f"{count:,} x {size:,} bytes:",
             f"sign {timed(qtrunk, 'sign', *files, '--key', 'key', '--out', 'out')},",
             f"verify one {timed(qtrunk, 'verify', '0', 'out', '--key', 'key')},",
-            f"openssl dgst -sign {timed(openssl, 'dgst', '-sign', 'key', *files)}",
+            f"OpenSSL's hashing alone {timed(openssl, 'sha256', *files)}",
         )
 
 
