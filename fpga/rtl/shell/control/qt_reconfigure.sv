@@ -26,7 +26,7 @@ module qt_reconfigure
   localparam int unsigned SettleCycles = 2 * qt_slot_pkg::ResetCycles;
 
   logic [$clog2(SettleCycles)-1:0] dwell_q[Slots];
-  logic [Slots-1:0] tested_q, loadable_q;
+  logic [Slots-1:0] settled, tested_q, loadable_q;
   logic [Slots-1:0] isolate_q, begin_load_q, end_load_q, test_q, commission_q, starting;
   logic starts;
 
@@ -40,6 +40,10 @@ module qt_reconfigure
     end_load_q <= ordered(SlotActionEndLoad);
     test_q <= ordered(SlotActionTest);
     commission_q <= ordered(SlotActionCommission);
+  end
+
+  for (genvar slot = 0; slot < Slots; slot++) begin : gen_slot
+    assign settled[slot] = &dwell_q[slot];
   end
 
   assign starting = begin_load_q & loadable_q;
@@ -74,7 +78,7 @@ module qt_reconfigure
         SlotStateFailed: ;
         SlotStateResetting:
         if (isolate_q[slot]) state_o[slot] <= SlotStateIsolated;
-        else if (&dwell_q[slot]) state_o[slot] <= tested_q[slot] ? SlotStateReady : SlotStateTesting;
+        else if (settled[slot]) state_o[slot] <= tested_q[slot] ? SlotStateReady : SlotStateTesting;
         else dwell_q[slot] <= dwell_q[slot] + 1'b1;
         SlotStateTesting:
         if (isolate_q[slot]) state_o[slot] <= SlotStateClosing;
@@ -84,7 +88,7 @@ module qt_reconfigure
         end
         SlotStateReady: if (isolate_q[slot]) state_o[slot] <= SlotStateClosing;
         SlotStateClosing:
-        if (&dwell_q[slot]) state_o[slot] <= SlotStateIsolated;
+        if (settled[slot]) state_o[slot] <= SlotStateIsolated;
         else if (!holds_keys_i[slot]) dwell_q[slot] <= dwell_q[slot] + 1'b1;
       endcase
       if (starting[slot]) state_o[slot] <= SlotStateLoading;

@@ -20,29 +20,46 @@ module qt_record_parser
   // Positions count words from the beat's start. Padding gets one past any cell's end.
   typedef logic [12:0] position_t;
 
+  function automatic logic [15:0] length_in(logic [31:0] word);
+    return 16'(swap32(word));
+  endfunction
+
+  function automatic position_t end_of(logic [15:0] bytes, int lane);
+    position_t position = 13'((15'(bytes[13:0]) + 15'(4 * lane + 7)) >> 2);
+    if (bytes == '0 || bytes[15:14] != '0) position[12:11] = '1;
+    return position;
+  endfunction
+
+  // The loop can enter a beat at its first two lanes, so it needs their ends a stage early.
+  typedef struct packed {
+    position_t [1:0] early_ends;
+    clear_beat_t     beat;
+  } entry_t;
+
   logic valid, ready;
+  position_t [1:0] early_ends;
   clear_beat_t beat;
 
-  qt_spill #(.data_t(clear_beat_t)) u_spill (
+  qt_spill #(.data_t(entry_t)) u_spill (
       .clk_i,
       .rst_i,
       .valid_i,
       .ready_o,
-      .data_i (beat_i),
+      .data_i ({end_of(length_in(beat_i.data[1]), 1), end_of(length_in(beat_i.data[0]), 0), beat_i}),
       .valid_o(valid),
       .ready_i(ready),
-      .data_o (beat)
+      .data_o ({early_ends, beat})
   );
 
   // Stage 1: where a record would end, for each lane.
-  logic held_q, last_q, moves_on;
+  logic held_q, last_q, moves_on_q;
   clear_beat_t beat_q;
   position_t ends_q[BeatWords];
   logic [BeatWords-1:0] in_payload, in_payload_q, stays, stays_q;
   logic [BeatWords-1:0][15:0] bytes;
 
   for (genvar lane = 0; lane < BeatWords; lane++) begin : gen_lane
-    assign bytes[lane] = {beat.data[lane][23:16], beat.data[lane][31:24]};
+    assign bytes[lane] = length_in(beat.data[lane]);
   end
 
   qt_record_decoder u_decoder (
@@ -53,7 +70,7 @@ module qt_record_parser
       .stays_o     (stays)
   );
 
-  assign ready = !held_q || moves_on;
+  assign ready = !held_q || moves_on_q;
 
   always_ff @(posedge clk_i) begin
     if (ready) held_q <= valid;
@@ -61,25 +78,35 @@ module qt_record_parser
       beat_q <= beat;
       last_q <= 32'(beat.words_left) <= BeatWords;
       {in_payload_q, stays_q} <= {in_payload, stays};
-      for (int lane = 0; lane < BeatWords; lane++) begin
-        ends_q[lane] <= 13'((15'(bytes[lane][13:0]) + 15'(4 * lane + 7)) >> 2);
-        if (bytes[lane] == '0 || bytes[lane][15:14] != '0) ends_q[lane][12:11] <= '1;
-      end
+      for (int lane = 0; lane < BeatWords; lane++) ends_q[lane] <= end_of(bytes[lane], lane);
     end
     if (rst_i) begin
       {held_q, stays_q} <= '0;
+      last_q <= 1'b1;
       beat_q <= '0;
       ends_q <= '{default: '0};
     end
   end
 
-  // Stage 2: the loop.
-  logic in_record_q, at_start_q, carried_stays_q;
+  // Stage 2: the loop. It looks each record up a cycle ahead, so that `ready`, which enables a
+  // thousand registers, comes straight from two.
+  logic in_record_q, at_start_q;
   logic [3:0] lane_q;
-  position_t carried_end_q, record_end;
+  position_t end_q;
 
-  assign record_end = in_record_q ? carried_end_q : ends_q[lane_q];
-  assign moves_on = !(in_record_q ? carried_stays_q : stays_q[lane_q]);
+  always_ff @(posedge clk_i) begin
+    if (!ready) begin
+      {in_record_q, at_start_q, lane_q} <= {2'b00, end_q[3:0]};
+      {end_q, moves_on_q} <= {ends_q[end_q[3:0]], !stays_q[end_q[3:0]]};
+    end else if (valid) begin
+      // A cell's first record follows the version word.
+      {in_record_q, at_start_q, lane_q} <= {1'b0, last_q, 4'(last_q)};
+      if (last_q) {end_q, moves_on_q} <= {early_ends[1], !stays[1]};
+      else if (32'(end_q) == BeatWords) {end_q, moves_on_q} <= {early_ends[0], !stays[0]};
+      else {in_record_q, end_q, moves_on_q} <= {1'b1, end_q - 13'(BeatWords), end_q[12:4] != 9'd1};
+    end
+    if (rst_i) end_q <= '0;
+  end
 
   logic found_q, has_header_q, opens_cell_q;
   logic [3:0] header_lane_q;
@@ -87,22 +114,12 @@ module qt_record_parser
   clear_beat_t found_beat_q;
 
   always_ff @(posedge clk_i) begin
-    found_q <= held_q && (in_record_q || in_payload_q[lane_q]);
+    found_q <= held_q && (in_record_q || in_payload_q[lane_q]) && !rst_i;
     if (held_q) begin
-      has_header_q <= !in_record_q;
-      opens_cell_q <= at_start_q;
-      header_lane_q <= lane_q;
-      found_end_q <= record_end;
+      {has_header_q, opens_cell_q} <= {!in_record_q, at_start_q};
+      {header_lane_q, found_end_q} <= {lane_q, end_q};
       found_beat_q <= beat_q;
-
-      at_start_q <= moves_on && last_q;
-      in_record_q <= moves_on && !last_q && 32'(record_end) != BeatWords;
-      carried_end_q <= record_end - 13'(BeatWords);
-      carried_stays_q <= record_end[12:4] == 9'd1;
-      // A cell's first record follows the version word.
-      lane_q <= moves_on ? 4'(last_q) : record_end[3:0];
     end
-    if (rst_i) {found_q, in_record_q, at_start_q, lane_q} <= {1'b0, 1'b0, 1'b1, 4'd1};
     if (rst_i) found_beat_q <= '0;
   end
 
