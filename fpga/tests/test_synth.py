@@ -5,10 +5,11 @@ from random import Random
 import pytest
 
 from qtrunk.errors import QtrunkError
+from qtrunk_fpga import shell
 from qtrunk_fpga.conformance import slot
 from qtrunk_fpga.conformance.slot import Violation
 from qtrunk_fpga.module import MODULES, Module
-from qtrunk_fpga.synth import Area, Netlist, budgets, cells, synthesise
+from qtrunk_fpga.synth import MAX_LEVELS, Area, Netlist, budgets, cells, synthesise
 from qtrunk_fpga.synth.budgets import Figures
 from qtrunk_fpga.synth.circuit import Circuit
 from qtrunk_fpga.synth.flow import elaborate
@@ -103,6 +104,13 @@ def test_identical_instances_are_mapped_once():
     design = elaborate("qt_cipher", Module.read(MODULES / "aes-gcm").sources)
     assert design.count("\nmodule \\qt_aes_round$") == 3  # the first, the second, and the rest
     assert design.count("\nmodule \\qt_gf128_multiply$") == 1
+
+
+@pytest.mark.parametrize(("top", "luts"), [("qt_ingress", 350), ("qt_egress", 400)])
+def test_a_client_port_s_buffers(top, luts, tmp_path):
+    synthesise(top, shell.sources(), tmp_path / "netlist.json", block_ram=True)
+    netlist = Netlist(tmp_path / "netlist.json")
+    assert netlist.levels <= MAX_LEVELS and netlist.area.luts <= luts
 
 
 def test_aes_round(mapped):
