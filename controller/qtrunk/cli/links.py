@@ -1,6 +1,7 @@
 """The operators' commands for links."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -67,8 +68,8 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _show_link(link: Any) -> None:
-    show(link, lambda tables, link: [tables.links([link]), *tables.reasons([link])])
+def _show_link(link: Any, *remarks: str) -> None:
+    show(link, lambda tables, link: [tables.links([link]), *tables.reasons([link]), *remarks])
 
 
 @click.group(invoke_without_command=True)
@@ -115,7 +116,14 @@ def set_link(link: str, **settings: Any) -> None:
     """Change a link's cipher or key policy, at both ends."""
     if not _given(settings):
         raise click.UsageError("give a setting to change, such as --cipher")
-    _show_link(connect().patch(path_of("links", link), _given(settings)))
+    client, start = connect(), time.perf_counter()
+    changed = client.patch(path_of("links", link), _given(settings))
+    took_ms = 1000 * (time.perf_counter() - start)
+    if settings["cipher"] and changed["state"] in ("secured", "starved"):
+        cipher = settings["cipher"].lower()
+        _show_link(changed, f"Both ends send with {cipher}, {took_ms:.0f} ms after the request.")
+    else:
+        _show_link(changed)
 
 
 def _action(name: str, summary: str) -> click.Command:

@@ -81,7 +81,7 @@ def reasons(rows: Iterable[Any]) -> list[Text]:
 
 def link_line(link: Any) -> str:
     line = f"{link['id']} {link['state']}, {link['cipher']}"
-    line += f", key {link['keys_consumed']} over {_path(link)}"
+    line += f", {link['keys_consumed']} keys over {_path(link)}"
     if link["traffic"] is not None:
         delivered, lost = _frames(link)
         line += f", {rate(link['goodput_bps'])} in wall time"

@@ -17,7 +17,7 @@ from qtrunk.control.ciphers import Ciphers
 from qtrunk.control.events import Events
 from qtrunk.control.link_view import LinkView
 from qtrunk.control.model import Link, LinkChange, LinkSettings, NewLink
-from qtrunk.control.nodes import Nodes
+from qtrunk.control.nodes import Nodes, state_name
 from qtrunk.control.paths import Paths
 from qtrunk.control.problems import (
     Conflict,
@@ -143,6 +143,8 @@ class Links:
             raise
         self._store.put_link(link)
         self._events.publish("link.created", link.id, " to ".join(link.nodes), caller)
+        if state_name(applied) == "down":
+            self._events.publish("link.down", link.id, applied.reason)
         await self._paths.route()
         return self._view.describe(link, applied)
 

@@ -164,7 +164,9 @@ class Nodes:
 
     def _on_line(self, agent: Agent, before: pb.Line | None, line: pb.Line) -> None:
         link, old = line.link, before.link if before else pb.Link()
-        if line.leads and link.id and old.state != link.state:
+        # A link that is being made passes through "down", which is no alarm.
+        unfinished = state_name(link) == "down" and (link.id, agent.name) in self._store.removals
+        if line.leads and link.id and old.state != link.state and not unfinished:
             self._events.publish(f"link.{state_name(link)}", link.id, link.reason or link.cipher)
         if line.leads and link.cipher and link.without_qkd != (link.id in agent.without_qkd):
             agent.without_qkd ^= {link.id}

@@ -28,6 +28,8 @@ def test_status_has_tables_for_people_and_json_for_scripts(lab):
 def test_a_links_life(lab):
     rows(lab, "links", "add", "alice", "carol", "--id", "east", "--cipher", "ASCON-AEAD128")
     rows(lab, "set", "east", "--rekey-interval", "auto", "--rekey-bytes", "1e9")
+    remark = rows(lab, "set", "alice-bob", "--cipher", "AES-128-GCM")[-1]
+    assert " ".join(remark).startswith("Both ends send with aes-128-gcm, ")
     shown = rows(lab, "links", "show", "east")
     for row in (
         ["cipher", "ascon-aead128"],

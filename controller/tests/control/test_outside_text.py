@@ -60,7 +60,7 @@ class Agent(agent_pb2_grpc.AgentServiceServicer):
         return pb.Agent(version=NASTY, lines=[*self.lines, stranger])
 
     def WatchLines(self, request, context):
-        for step in range(2):
+        for step in itertools.count():
             for line in self.lines:
                 line.link.traffic.elapsed_s = step * 1e-3
                 del line.link.traffic.ports[:]
@@ -69,7 +69,8 @@ class Agent(agent_pb2_grpc.AgentServiceServicer):
                 line.link.traffic.checker.lost_frames = 3
                 line.link.traffic.line.cells_dropped_bad_tag = step * (line.link.id == FIRST)
                 yield line
-        self._closing.wait()
+            if self._closing.wait(request.interval_s):
+                return
 
     def GetLink(self, request, context):
         return next(line.link for line in self.lines if line.link.id == request.id)
@@ -189,7 +190,7 @@ def test_the_console_finds_one_link_of_many_and_shows_its_losses(fleet, open_con
     page.keyboard.press("ArrowDown")
     expect(page.locator("#link-id")).to_have_text("n01-n13")
     expect(page.locator("#lost-figure")).to_have_text("6")
-    expect(page.locator("#goodput-note")).to_have_text("160 Gb/s in simulated time")
+    expect(page.locator("#goodput-note")).to_contain_text("160 Gb/s in simulated time")
     page.check("#simulated")
     expect(page.locator("#goodput-chart-title")).to_contain_text("in simulated time")
     expect(page.locator("#goodput-legend")).to_have_text("delivered 160 Gb/s")

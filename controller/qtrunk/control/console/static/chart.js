@@ -1,6 +1,5 @@
 // A live chart of rates, with changes marked.
 
-import { KEPT_S } from "./history.js";
 import { byId, clock, make, rate, short, write } from "./page.js";
 import uPlot from "./uPlot.esm.js";
 
@@ -47,10 +46,7 @@ export class Chart {
       cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
       scales: {
         x: {
-          range: (_, first, last) => [
-            Math.max(Math.min(first, last - SHORTEST_S), last - KEPT_S),
-            last,
-          ],
+          range: (_, first, last) => [first, Math.max(last, first + SHORTEST_S)],
         },
         // The top is left free for the marks' labels.
         y: { range: (_, __, most) => [0, 1.5 * (most || 1000)] },

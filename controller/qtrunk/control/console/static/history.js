@@ -1,6 +1,6 @@
 // What this tab has seen of one link: samples for the charts, and the changes to mark on them.
 
-export const KEPT_S = 300;
+const KEPT_S = 300;
 const KEY_BITS = 256;
 const KEY_WINDOW_S = 3;
 const MAX_MARKS = 100;

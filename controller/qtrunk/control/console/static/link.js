@@ -26,10 +26,10 @@ function tally(traffic) {
 function showTiles(link, ciphers) {
   const simulated = link.simulated_goodput_bps;
   write(byId("goodput-figure"), link.traffic ? rate(link.goodput_bps) : "–");
-  write(
-    byId("goodput-note"),
-    simulated === null ? "both directions" : `${rate(simulated)} in simulated time`,
-  );
+  const caveat = link.traffic?.checked_frames ? ": test bursts, not capacity" : "";
+  const note =
+    simulated === null ? "both directions" : `${rate(simulated)} in simulated time${caveat}`;
+  write(byId("goodput-note"), note);
 
   const frames = tally(link.traffic);
   write(byId("lost-title"), `Frames ${frames?.badWord ?? "lost"}`);
