@@ -57,16 +57,25 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Nothing comes between the accesses of one batch.
-pub struct Device(Mutex<Box<dyn Bus>>);
+pub struct Device {
+    bus: Mutex<Box<dyn Bus>>,
+    /// Held while waiting for the bus. Without it, a load takes the bus again before a waiter has
+    /// woken, and rotations and zeroize wait for the load's end.
+    next: Mutex<()>,
+}
 
 impl Device {
     pub fn new(bus: Box<dyn Bus>) -> Self {
-        Self(Mutex::new(bus))
+        let (bus, next) = (Mutex::new(bus), Mutex::new(()));
+        Self { bus, next }
     }
 
     /// As [`Self::perform`], but gives `None` where a wait ran out.
     pub fn attempt(&self, accesses: &[Access]) -> Result<Option<Vec<u32>>> {
-        match lock(&self.0).perform(accesses) {
+        let next = lock(&self.next);
+        let mut bus = lock(&self.bus);
+        drop(next);
+        match bus.perform(accesses) {
             Ok(values) => Ok(Some(values)),
             Err(error) if error.kind() == io::ErrorKind::TimedOut => Ok(None),
             Err(error) => Err(Error::Fault(format!("the board does not answer: {error}"))),
