@@ -34,29 +34,27 @@ module qt_placed_aes_round (input logic clk_i, pin_i, output logic pin_o);
 
 endmodule
 
-// The multiplier of four products, with its sum fed back as in qt_ghash.
+// The multiplier with its sum fed back. The three products that are not in the loop are zero.
 module qt_placed_ghash_loop
   import qt_gf128_pkg::*;
 (input logic clk_i, pin_i, output logic pin_o);
 
-  logic step, clear;
-  spread_t [3:0] powers;
-  element_t [3:0] blocks;
-  element_t sum;
+  spread_t power;
+  element_t block, sum;
 
-  qt_pins #(.Inputs($bits(powers) + $bits(blocks) + 2), .Outputs(128)) u_pins (
-      .inputs_o ({step, clear, powers, blocks}),
+  qt_pins #(.Inputs($bits(power) + 128), .Outputs(128)) u_pins (
+      .inputs_o ({power, block}),
       .outputs_i(sum),
       .*
   );
 
   qt_gf128_multiply u_multiply (
       .clk_i,
-      .step_i  (step),
-      .clear_i (clear),
-      .left_i  ('{blocks[0], blocks[1], blocks[2], sum}),
-      .right_i ('{powers[0], powers[1], powers[2], powers[3]}),
-      .addend_i(blocks[3]),
+      .step_i  (1'b1),
+      .clear_i (1'b0),
+      .left_i  ('{3: sum, default: '0}),
+      .right_i ('{3: power, default: '0}),
+      .addend_i(block),
       .sum_o   (sum)
   );
 

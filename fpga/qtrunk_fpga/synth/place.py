@@ -23,7 +23,7 @@ BLOCKS = ("aes-round", "ghash-loop", "record-parser")
 HARNESSES = FPGA / "synth/placed.sv"
 PLACEMENTS = BUILD / "synth/placed"
 
-_DEVICE = ("--45k", "--package", "CABGA256", "--speed", "8")
+_DEVICE = ("--25k", "--package", "CABGA256", "--speed", "8")
 _TOOLS = (ROOT / "toolchain/conda.txt", ROOT / "toolchain/python.lock", Path(__file__))
 _YOSYS = (
     "read_rtlil design.il",
