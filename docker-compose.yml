@@ -23,7 +23,7 @@ x-after-setup: &after-setup
 x-health: &health
   interval: 5s
   timeout: 5s
-  start_period: 3m
+  start_period: 5m
 
 x-lab: &lab
   QTRUNK_ENGINE: ${QTRUNK_ENGINE:-cpu}

@@ -27,7 +27,7 @@ _SHADES = {
     Kind.CALCULATED: ("#2a8f4f", "#a1d99b"),
 }
 _THEIRS = "#9a9a9a"
-_HEADROOM = 4
+_HEADROOM = 40  # leaves the darkest shades unused, so that black figures can be read
 
 
 def _bars(axes: Axes, series: Mapping[str, Mapping[str, Result]], log: bool = False) -> None:
@@ -55,7 +55,7 @@ def _bars(axes: Axes, series: Mapping[str, Mapping[str, Result]], log: bool = Fa
         )
         axes.bar_label(drawn, [number(result.value) for result in bars.values()], fontsize=7)
     axes.set_xticks(range(len(groups)), groups)
-    axes.set_ylabel(first.unit)
+    axes.set_ylabel(f"{first.unit}, log scale" if log else first.unit)
     axes.margins(y=0.1)
     axes.yaxis.set_major_formatter(lambda value, _: number(value))
     axes.tick_params(axis="y", which="minor", labelleft=False)
@@ -145,7 +145,8 @@ def _volumes(figure: Figure, results: list[Result]) -> None:
 
 def draw_all(folder: Path, results: list[Result], run: Mapping[str, object]) -> None:
     label = "".join(c if c.isprintable() else " " for c in str(run["label"]))[:80]
-    caption = f"commit {run['commit']}, seed {run['seed']}, {run['machine']}    {label}"
+    machine = f"{run['machine']}, load average {run['load_average']:.1f}"
+    caption = f"commit {run['commit']}, seed {run['seed']}, {machine}    {label}"
     plots = {"goodput": _goodput, "changes": _changes, "installs": _installs, "keys": _volumes}
     with matplotlib.rc_context(_STYLE):
         for name, draw in plots.items():

@@ -32,13 +32,13 @@ def _rows(results: list[Result]) -> Iterator[tuple[str, list[Result]]]:
         or (change.cipher.startswith("aes-") and change.from_cipher.startswith("aes-"))
     ]
     yield "Change of AES variant", variants
-    yield "Change to another cipher", [change for change in changes if change not in variants]
+    yield "Any other change", [change for change in changes if change not in variants]
     for count in KEY_COUNTS:
         yield f"Installing keys: {count}", select(results, "install_time", keys=count)
     yield "Highest use of keys", select(results, "key_use", path="")
     for path in dict.fromkeys(result.path for result in select(results, "volume_per_key")):
-        where = f"on {path}" if path else "at that rate"
-        yield f"100G line per key, {where}", select(results, "volume_per_key", path=path)
+        where = f"on {path}" if path else "then"
+        yield f"Per key at 100G {where}", select(results, "volume_per_key", path=path)
 
 
 def show(results: list[Result]) -> None:

@@ -79,8 +79,9 @@ def test_a_change_of_cipher_loses_nothing(lab):
 def test_the_console_is_served_and_no_log_has_its_token(lab):
     link = compose("exec", "controller", "sign-in").strip()
     assert link.startswith(CONTROLLER) and link.endswith(lab.token)
-    page = httpx.get(link, verify=ssl.create_default_context(cafile=lab.ca), trust_env=False)
-    assert page.is_success and "<title>" in page.text
+    trust = ssl.create_default_context(cafile=lab.ca)
+    page = httpx.get(link, headers={"Accept": "text/html"}, verify=trust, trust_env=False)
+    assert "<form" in page.text  # to sign in; only a browser's script sees the token
     assert lab.token not in compose("logs")
 
 
