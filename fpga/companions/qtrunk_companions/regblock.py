@@ -10,7 +10,7 @@ from peakrdl_markdown import MarkdownExporter
 from peakrdl_regblock import RegblockExporter
 from peakrdl_regblock.cpuif.passthrough import PassthroughCpuif
 from peakrdl_regblock.udps import ALL_UDPS
-from systemrdl.node import AddrmapNode, FieldNode, MemNode, Node, RegfileNode, RegNode
+from systemrdl.node import AddrmapNode, FieldNode, MemNode, RegfileNode, RegNode
 
 from qtrunk_companions.design import COMMON
 from qtrunk_fpga.register_map import load
@@ -23,9 +23,9 @@ def _field(field: FieldNode) -> dict[str, Any]:
     return {"low": field.low, "width": field.width, "codes": codes}
 
 
-def _layout(parent: Node, prefix: str = "") -> dict[str, Any]:
+def _layout(parent: AddrmapNode | RegfileNode, prefix: str = "") -> dict[str, Any]:
     """Registers within register files have names like `table.row[2].length`."""
-    layout = {}
+    layout: dict[str, Any] = {}
     for node in parent.children():
         if isinstance(node, RegfileNode):
             for element in node.unrolled():
@@ -33,7 +33,7 @@ def _layout(parent: Node, prefix: str = "") -> dict[str, Any]:
         elif isinstance(node, RegNode | MemNode):
             fields = [field for field in node.children() if isinstance(field, FieldNode)]
             layout[prefix + node.inst_name] = {
-                "address": next(node.unrolled()).absolute_address,
+                "address": parent.absolute_address + node.raw_address_offset,
                 "words": node.total_size // 4,
                 "fields": {field.inst_name: _field(field) for field in fields},
             }

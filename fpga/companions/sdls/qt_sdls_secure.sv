@@ -67,10 +67,10 @@ module qt_sdls_secure
     address_t     at;       // of word_i
     address_t     put;
     length_t      left;
-    logic [4:0]   index;    // of a counter's byte, or the mask's word
+    logic [4:0]   index;    // of a counter's byte, or the mask's next word
     logic         at_iv;    // otherwise at the sequence number
     logic         commits;
-    logic [31:0]  counter;  // the word that holds that byte
+    logic [31:0]  fetched;  // that byte's word, or the mask's word for word_i
     logic [31:0]  window;
     logic [127:0] nonce;
     address_t     base;     // where the protected frame starts
@@ -111,7 +111,7 @@ module qt_sdls_secure
       .first_i    (q.index == '0),
       .receives_i (receives),
       .in_field_i (in_field),
-      .expected_i (q.counter[8*q.index[1:0]+:8]),
+      .expected_i (q.fetched[8*q.index[1:0]+:8]),
       .field_i    (word_i[7:0]),
       // What a short counter cannot reach of the window must not be cut off it.
       .window_i   (q.window[7:0] | {8{q.left == 1 && q.window[31:8] != '0}}),
@@ -123,11 +123,12 @@ module qt_sdls_secure
   assign table_write_o = q.step == Count && q.commits;
 
   always_comb begin
-    table_o = q.counter;
+    table_o = q.fetched;
     table_o[8*q.index[1:0]+:8] = successor;
     row_o.association = match_i.association;
     if (q.step inside {Fetch, Count}) row_o.word = 6'(q.at_iv ? IvWord : SnWord) | 6'(q.index[3:2]);
-    else row_o.word = q.step == Associate ? 6'(MaskWord) | 6'(q.index) : 6'(WindowWord);
+    else if (q.step == Aim) row_o.word = 6'(WindowWord);
+    else row_o.word = 6'(MaskWord) | (q.step == Associate ? 6'(q.index) : '0);
   end
 
   // ---- The cipher
@@ -145,7 +146,7 @@ module qt_sdls_secure
           decrypt: receives,
           long_nonce: security.long_iv,
           nonce: q.nonce,
-          in: '{feeds, last, bytes, q.step == Associate ? word_i & table_i : word_i},
+          in: '{feeds, last, bytes, q.step == Associate ? word_i & q.fetched : word_i},
           out_ready: 1'b1
       };
 
@@ -218,11 +219,11 @@ module qt_sdls_secure
           {d.left, d.at} = {length_t'(security.sn_field_bytes), pad_at - 1'b1};
         end
       end
-      Fetch: {d.step, d.counter} = {Count, table_i};
+      Fetch: {d.step, d.fetched} = {Count, table_i};
       Count: begin
         {d.at, d.index, d.left} = {q.at - 1'b1, q.index + 1'b1, q.left - 1'b1};
         {d.nonce, d.window} = {q.nonce[119:0], value, q.window >> 8};
-        d.counter = table_o;
+        d.fetched = table_o;
         d.step = q.left == 1 ? Weigh : &q.index[1:0] ? Fetch : Count;
       end
       Weigh: begin
@@ -239,7 +240,7 @@ module qt_sdls_secure
       Head: d.step = HeadRest;
       HeadRest: d.step = receives ? Depart : Key;
       Key: begin
-        {d.at, d.put, d.index} = {q.base, q.data_at, 5'd0};
+        {d.at, d.put, d.index, d.fetched} = {q.base, q.data_at, 5'd1, table_i};
         d.left = length_t'(match_i.head) + length_t'(match_i.header)
             + (security.encrypts ? '0 : q.data_bytes);
         if (key_i.missing) {d.step, d.verdict} = {Depart, VerdictNoKey};
@@ -247,6 +248,7 @@ module qt_sdls_secure
       end
       Associate:
       if (cipher_ready_i) begin
+        d.fetched = table_i;
         if (!(&q.index)) d.index = q.index + 1'b1;
         if (last) {d.step, d.at, d.left} = {Text, q.data_at, security.encrypts ? q.data_bytes : '0};
       end

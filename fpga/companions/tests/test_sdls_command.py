@@ -118,6 +118,10 @@ def test_nothing_is_written_if_the_counters_cannot_be(run, monkeypatch):
     assert sorted(os.listdir()) == ["plain", "sa.json"]
 
 
+def test_a_full_disk_is_named(run):
+    assert run(*PROTECT[:-1], "/dev/full") == (1, "qtrunk: /dev/full: No space left on device\n")
+
+
 def start(target):
     command = [sys.executable, "-m", "qtrunk", "sdls", *PROTECT[:-1], target]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -166,6 +170,7 @@ def test_the_file_keeps_its_rights_and_its_links(run):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_as_people_save_it(run, encoding):
     document = {**LINK.document, "type": "TC", "sa": {**LINK.sa, "key": LINK.sa["key"].upper()}}
+    document["channel"] = {**LINK.channel, "scid": "421", "vcid": 5.0}
     SA.write_text(json.dumps(document, indent=4), encoding=encoding, newline="\r\n")
     run(*PROTECT)
     assert SENT.read_bytes() == b"".join(protected())

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from qtrunk_companions.sdls.design import KEY_BYTES, NONCE_BYTES, Cipher
 
@@ -20,6 +20,13 @@ def _from_hex(text: object) -> bytes:
         raise ValueError("must be a string of hexadecimal digits, two for each byte") from None
 
 
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Number = Annotated[int, BeforeValidator(_no_boolean)]
 Hex = Annotated[bytes, BeforeValidator(_from_hex)]
 _AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 
@@ -34,27 +41,27 @@ class _Part(BaseModel):
 
 
 class Channel(_Part):
-    scid: StrictInt = Field(ge=0, lt=1024)
-    vcid: StrictInt = Field(ge=0, lt=64)
+    scid: Number = Field(ge=0, lt=1024)
+    vcid: Number = Field(ge=0, lt=64)
     fecf: bool
     check_fecf: bool = True
     segment_header: bool = False
-    map: StrictInt | None = Field(None, ge=0, lt=64)
-    frame_len: StrictInt | None = Field(None, gt=0, le=MAX_FRAME_BYTES)
-    secondary_header_len: StrictInt = Field(0, ge=0, le=64)
+    map: Number | None = Field(None, ge=0, lt=64)
+    frame_len: Number | None = Field(None, gt=0, le=MAX_FRAME_BYTES)
+    secondary_header_len: Number = Field(0, ge=0, le=64)
     ocf: bool = False
 
 
 class Security(_Part):
-    spi: StrictInt = Field(gt=0, lt=0xFFFF)  # the two extremes are reserved
+    spi: Number = Field(gt=0, lt=0xFFFF)  # the two extremes are reserved
     service: Annotated[Literal["authenticated-encryption", "authentication"], _AnyCase]
     cipher: Annotated[Cipher, _AnyCase] = "aes-256-gcm"
     key: Hex = Field(repr=False)
-    iv_len: StrictInt
-    iv_field_len: StrictInt = Field(gt=0)
-    sn_field_len: StrictInt = Field(0, ge=0, le=8)
-    pad_field_len: StrictInt = Field(0, ge=0, le=2)
-    mac_len: StrictInt = Field(16, ge=8, le=16)
+    iv_len: Number
+    iv_field_len: Number = Field(gt=0)
+    sn_field_len: Number = Field(0, ge=0, le=8)
+    pad_field_len: Number = Field(0, ge=0, le=2)
+    mac_len: Number = Field(16, ge=8, le=16)
     mask: Hex | None = None
 
     @property
@@ -74,7 +81,7 @@ class Association(_Part):
     sa: Security
     iv: Hex
     sn: Hex = b""
-    window: StrictInt = Field(1024, gt=0, lt=2**32)
+    window: Number = Field(1024, gt=0, lt=2**32)
     next: dict[Direction, Progress] = {}
 
     @property
@@ -159,7 +166,8 @@ class Association(_Part):
                 f"sa.mask: must be all ones after its first {MASK_BYTES - 4} bytes",
             ),
         ]
-        starts = {"": self, **{f"next.{name}.": start for name, start in self.next.items()}}
+        starts: dict[str, Association | Progress] = {"": self}
+        starts |= {f"next.{name}.": start for name, start in self.next.items()}
         for prefix, start in starts.items():
             rules += [
                 (len(start.iv) == sa.iv_len, f"{prefix}iv: must be {sa.iv_len} bytes, as iv_len"),

@@ -61,7 +61,7 @@ def frame_cycles(board: Simulator, frame_bytes: int) -> tuple[int, int]:
 
 def _table(title: str, rows: dict[int, list[int]]) -> None:
     print(f"\n{title}: simulated MB/s at {CLOCK_MHZ} MHz (cycles), bus transfers included")
-    columns = [f"{cipher} {way}" for cipher in get_args(Cipher) for way in ("out", "in")]
+    columns = [f"{cipher} {way}" for cipher in get_args(Cipher) for way in ("enc", "dec")]
     print(f"{'bytes':>8}", *(f"{column:>18}" for column in columns))
     for size, cycles in rows.items():
         print(f"{size:>8,}", *(f"{f'{size * CLOCK_MHZ / n:.0f} ({n:,})':>18}" for n in cycles))

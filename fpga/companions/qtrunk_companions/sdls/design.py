@@ -26,10 +26,10 @@ _RTL = (
 
 # By cipher: each build, and then the frames build triplicated.
 _LUTS: dict[Cipher, tuple[int, ...]] = {
-    "aes-256-gcm": (12_000, 12_000, 14_000, 18_000),
-    "ascon-aead128": (3_700, 4_500, 7_000, 10_000),
+    "aes-256-gcm": (12_000, 12_000, 12_000, 14_000),
+    "ascon-aead128": (3_700, 3_700, 5_000, 7_000),
 }
-_LEVELS = 12
+_LEVELS = 12  # for 100 MHz; a voter adds one
 
 
 def sdls(build: Build, cipher: Cipher, triplicated: bool = False) -> Design:
@@ -39,7 +39,9 @@ def sdls(build: Build, cipher: Cipher, triplicated: bool = False) -> Design:
         top="qt_sdls",
         rtl=_RTL,
         registers=_FOLDER / "qt_sdls_regs.rdl",
-        budget=Budget(_LUTS[cipher][kind + triplicated], _LEVELS, 2 * (build == "frames")),
+        budget=Budget(
+            _LUTS[cipher][kind + triplicated], _LEVELS + triplicated, 2 * (build == "frames")
+        ),
         streams=1,
         parameters={
             "Build": kind,

@@ -56,6 +56,16 @@ def check_paths(sa: Path, source: Path, target: Path) -> None:
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), target)
 
 
+def _write(output: IO[bytes], data: bytes, target: Path) -> None:
+    try:
+        while data:
+            data = data[output.write(data) :]
+        if target.is_file():  # an accepted frame cannot be had a second time
+            os.fsync(output.fileno())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, target) from None
+
+
 def convert(
     bus: Bus, sa_file: SaFile, direction: Direction, source: IO[bytes], target: Path
 ) -> Iterator[Report]:
@@ -71,11 +81,8 @@ def convert(
             if (counters := device.counters(0)) != sa_file.association.counters(direction):
                 sa_file.advance(direction, counters)
             if released := b"".join(outcome.frame for outcome in outcomes):
-                output = output or stack.enter_context(target.open("wb"))
-                output.write(released)
-                output.flush()
-                if target.is_file():  # an accepted frame cannot be had a second time
-                    os.fsync(output.fileno())
+                output = output or stack.enter_context(target.open("wb", buffering=0))
+                _write(output, released, target)
             for frame, outcome in zip(frames, outcomes, strict=True):
                 refused = refused or outcome.verdict not in ACCEPTED
                 yield Report(offset, outcome.verdict)
