@@ -26,11 +26,11 @@ def _field(field: FieldNode) -> dict[str, Any]:
 def _layout(parent: AddrmapNode | RegfileNode, prefix: str = "") -> dict[str, Any]:
     """Registers within register files have names like `table.row[2].length`."""
     layout: dict[str, Any] = {}
+    for file in parent.children(unroll=True):
+        if isinstance(file, RegfileNode):
+            layout |= _layout(file, f"{prefix}{file.get_path_segment()}.")
     for node in parent.children():
-        if isinstance(node, RegfileNode):
-            for element in node.unrolled():
-                layout |= _layout(element, f"{prefix}{element.get_path_segment()}.")
-        elif isinstance(node, RegNode | MemNode):
+        if isinstance(node, RegNode | MemNode):
             fields = [field for field in node.children() if isinstance(field, FieldNode)]
             layout[prefix + node.inst_name] = {
                 "address": parent.absolute_address + node.raw_address_offset,
