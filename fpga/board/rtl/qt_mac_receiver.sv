@@ -16,10 +16,8 @@ module qt_mac_receiver #(
 
   always_ff @(posedge clk_i) begin
     beat_o.valid <= passes || (passing_q && !open_i);
-    if (mac_i.valid) begin
-      mid_frame_q <= !mac_i.last;
-      beat_o.data <= mac_i.data;
-    end
+    if (mac_i.valid) mid_frame_q <= !mac_i.last;
+    beat_o.data <= mac_i.valid ? mac_i.data : '0;  // no clear text stays behind
     // A MAC's keep and error count only with its last beat.
     beat_o.last  <= !open_i || mac_i.last;
     beat_o.error <= !open_i || (mac_i.last && mac_i.error);

@@ -30,7 +30,7 @@ module qt_mac_sender #(
 
   qt_spill #(.data_t(beat_t)) u_spill (
       .clk_i,
-      .rst_i  (source_rst_i),
+      .rst_i  (source_rst_i || !(valid || beat_i.valid)),  // no clear text stays behind
       .valid_i(beat_i.valid),
       .ready_o,
       .data_i (beat_i),
@@ -55,6 +55,7 @@ module qt_mac_sender #(
     if (cut) {passing_q, filling_q, spoilt_q} <= 3'b011;
 
     if (advance) mac_o.valid <= fills || (valid && passes);
+    if (advance || mac_rst_i) mac_o.data <= '0;
     if (advance && (fills || (valid && passes))) begin : send
       logic ends, last, long_enough, spoilt;
       logic [8*Bytes-1:0] data;

@@ -104,6 +104,16 @@ async def short_frames_are_padded_with_zeros(dut, kind):
 
 
 @cocotb.test
+async def no_client_data_stays_behind(dut):
+    port = await start(dut, "client")
+    await port.send_frames([b"\xff" * 61] * 20)
+    assert len(port.received.good) == 20
+    sender = dut.u_board[f"gen_client[{PORT}]"].u_port.u_sender
+    for register in (sender.u_spill.spilled_q, sender.beat, sender.mac_o, dut.client_rx[PORT]):
+        assert int(register.value) % 2**64 == 0
+
+
+@cocotb.test
 @cocotb.parametrize(kind=KINDS)
 async def frames_leave_at_the_pace_of_the_wire(dut, kind):
     port = await start(dut, kind)
