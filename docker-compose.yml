@@ -71,6 +71,7 @@ services:
   emulator:
     <<: *qtrunk
     command: qtrunk emulator run --issued --dir . --bind 0.0.0.0 --advertise emulator --port 8440
+    hostname: emulator # so that calls to itself need no name server
     working_dir: /lab/emulator
     volumes: ["emulator:/lab/emulator:ro"]
     networks: [management]
