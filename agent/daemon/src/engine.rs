@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use qtrunk_cpu::CpuEngine;
 use qtrunk_engine::{
-    Carrier, Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number,
-    Result, Upsets,
+    Carrier, Ciphers, Counters, Direction, Engine, Error, KeyStatus, LineCounters, LoadTimes,
+    Manifest, Number, Result, Upsets,
 };
 use qtrunk_shell::ShellEngine;
 use qtrunk_shell::card::Card;
@@ -116,6 +116,10 @@ impl Engine for Board {
 
     fn counters(&self) -> Result<Counters> {
         self.observe(ShellEngine::counters)
+    }
+
+    fn line_counters(&self) -> Result<LineCounters> {
+        self.observe(ShellEngine::line_counters)
     }
 
     fn upsets(&self) -> Result<Upsets> {

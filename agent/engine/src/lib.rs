@@ -94,6 +94,11 @@ pub trait Engine: Send + Sync {
 
     fn counters(&self) -> Result<Counters>;
 
+    /// The line's part of [`Self::counters`], which a board gives in a tenth of the time.
+    fn line_counters(&self) -> Result<LineCounters> {
+        Ok(self.counters()?.line)
+    }
+
     /// All zero for an engine that does not guard its key table.
     fn upsets(&self) -> Result<Upsets> {
         Ok(Upsets::default())

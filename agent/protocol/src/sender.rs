@@ -186,7 +186,7 @@ impl<H: Host> End<H> {
             return Ok(());
         }
 
-        let total = self.host.engine().counters()?.line.sent_bytes;
+        let total = self.host.engine().line_counters()?.sent_bytes;
         let meter = sending.meter.get_or_insert(Meter {
             start: total,
             started_at: now,

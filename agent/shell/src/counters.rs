@@ -35,11 +35,33 @@ pub fn upsets(device: &Device) -> Result<Upsets> {
     })
 }
 
+pub fn line(device: &Device) -> Result<LineCounters> {
+    let wanted: Vec<_> = (SENT_CELLS..GOOD_FRAMES)
+        .map(|counter| (counter, 0))
+        .collect();
+    let counts = fetch(device, &wanted)?;
+    let value = |counter| counts[(counter - SENT_CELLS) as usize];
+    Ok(LineCounters {
+        sent_cells: value(SENT_CELLS),
+        sent_bytes: value(SENT_BYTES),
+        accepted_cells: value(ACCEPTED_CELLS),
+        cells_dropped_overflow: value(CELLS_DROPPED_OVERFLOW),
+        cells_dropped_malformed: value(CELLS_DROPPED_MALFORMED),
+        cells_dropped_no_key: value(CELLS_DROPPED_NO_KEY),
+        cells_dropped_bad_tag: value(CELLS_DROPPED_BAD_TAG),
+        cells_dropped_replay: value(CELLS_DROPPED_REPLAY),
+        bad_records: value(BAD_RECORDS),
+        orphaned_pieces: value(ORPHANED_PIECES),
+        abandoned_frames: value(ABANDONED_FRAMES),
+        frames_dropped_size: value(FRAMES_DROPPED_SIZE),
+    })
+}
+
 pub fn read(device: &Device) -> Result<Counters> {
     let ports = 0..CLIENT_PORTS as u32;
     let wanted: Vec<(u32, u32)> = (0..SENT_CELLS)
         .flat_map(|counter| ports.clone().map(move |port| (counter, port)))
-        .chain((SENT_CELLS..=CYCLES).map(|counter| (counter, 0)))
+        .chain((GOOD_FRAMES..=CYCLES).map(|counter| (counter, 0)))
         .collect();
     let counts = fetch(device, &wanted)?;
     let values: HashMap<(u32, u32), u64> = wanted.into_iter().zip(counts).collect();
@@ -62,20 +84,7 @@ pub fn read(device: &Device) -> Result<Counters> {
                 out_dropped_overflow: value(OUT_DROPPED_OVERFLOW, port),
             })
             .collect(),
-        line: LineCounters {
-            sent_cells: value(SENT_CELLS, 0),
-            sent_bytes: value(SENT_BYTES, 0),
-            accepted_cells: value(ACCEPTED_CELLS, 0),
-            cells_dropped_overflow: value(CELLS_DROPPED_OVERFLOW, 0),
-            cells_dropped_malformed: value(CELLS_DROPPED_MALFORMED, 0),
-            cells_dropped_no_key: value(CELLS_DROPPED_NO_KEY, 0),
-            cells_dropped_bad_tag: value(CELLS_DROPPED_BAD_TAG, 0),
-            cells_dropped_replay: value(CELLS_DROPPED_REPLAY, 0),
-            bad_records: value(BAD_RECORDS, 0),
-            orphaned_pieces: value(ORPHANED_PIECES, 0),
-            abandoned_frames: value(ABANDONED_FRAMES, 0),
-            frames_dropped_size: value(FRAMES_DROPPED_SIZE, 0),
-        },
+        line: line(device)?,
         checker: CheckerCounters {
             good_frames: value(GOOD_FRAMES, 0),
             lost_frames: value(LOST_FRAMES, 0),

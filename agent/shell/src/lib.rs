@@ -17,8 +17,8 @@ use std::time::Duration;
 
 use qtrunk_engine::line::Settings;
 use qtrunk_engine::{
-    Carrier, Ciphers, Counters, Direction, Engine, Error, KeyStatus, LoadTimes, Manifest, Number,
-    Result, Target, Upsets,
+    Carrier, Ciphers, Counters, Direction, Engine, Error, KeyStatus, LineCounters, LoadTimes,
+    Manifest, Number, Result, Target, Upsets,
 };
 
 use bus::Access::{Read, Write};
@@ -190,6 +190,10 @@ impl Engine for ShellEngine {
 
     fn counters(&self) -> Result<Counters> {
         counters::read(&self.device)
+    }
+
+    fn line_counters(&self) -> Result<LineCounters> {
+        counters::line(&self.device)
     }
 
     fn upsets(&self) -> Result<Upsets> {

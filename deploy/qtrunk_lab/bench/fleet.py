@@ -10,13 +10,14 @@ from pathlib import Path
 import tomli_w
 
 from qtrunk.errors import QtrunkError
-from qtrunk_lab.bench.measure import core_percent, report, resident_mib, temporary_lab, timed
+from qtrunk_lab.bench.measure import core_percent, cpu_s, report, resident_mib, temporary_lab, timed
 from qtrunk_lab.lab import Lab
 from qtrunk_lab.options import Options
 from qtrunk_lab.part import START_TIMEOUT_S
 
 SIZES = (10, 30, 100)
 CIPHERS = ("camellia-256-gcm", "ascon-aead128", "aes-128-gcm", "aes-192-gcm", "aes-256-gcm")
+CHANGES = 1500  # at each size, so that each has the same writes to disk in the background
 CONNECTIONS = 16
 WATCH_S = 5
 
@@ -51,11 +52,14 @@ def _row(links: int, topology: Path) -> list[str | float]:
     options = Options(engine="cpu", traffic=False, pairs=pairs, topology=topology)
     with temporary_lab(options) as lab, ThreadPoolExecutor(CONNECTIONS) as pool:
         paths, controller = _secure_all(lab), lab.parts["controller"].pid
-        changes = [timed(partial(_change_all, lab, pool, paths, cipher)) for cipher in CIPHERS]
+        before, ciphers = cpu_s(controller), CIPHERS * (CHANGES // links // len(CIPHERS))
+        changes = [timed(partial(_change_all, lab, pool, paths, cipher)) for cipher in ciphers]
+        busy_s = cpu_s(controller) - before
         listing = [timed(partial(lab.api.get, "/v1/links")) for _ in CIPHERS]
         return [
             str(links),
-            statistics.median(changes),
+            1000 * statistics.median(changes),
+            1000 * busy_s / len(ciphers) / links,
             1000 * statistics.median(listing),
             resident_mib(controller),
             core_percent({"": [controller]}, WATCH_S)[""],
@@ -66,7 +70,10 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         rows = [_row(links, Path(folder, "topology.toml")) for links in SIZES]
     report(
-        f"Two cpu agents a link, all on this machine: measured, median of {len(CIPHERS)}",
-        ("links", "change every cipher, s", "list, ms", "controller, MiB", "controller at rest, %"),
+        "Two cpu agents a link, all on this machine: measured, medians",
+        (
+            *("links", "change every cipher, ms", "controller's ms a link", "list, ms"),
+            *("controller, MiB", "controller at rest, %"),
+        ),
         rows,
     )

@@ -26,17 +26,17 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def _cpu_s(pid: int) -> float:
+def cpu_s(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def core_percent(groups: Mapping[str, Iterable[int]], seconds: float) -> dict[str, float]:
     """How much of one core each group of processes uses over the next seconds."""
-    before = {name: sum(map(_cpu_s, pids)) for name, pids in groups.items()}
+    before = {name: sum(map(cpu_s, pids)) for name, pids in groups.items()}
     time.sleep(seconds)
     return {
-        name: 100 * (sum(map(_cpu_s, pids)) - before[name]) / seconds
+        name: 100 * (sum(map(cpu_s, pids)) - before[name]) / seconds
         for name, pids in groups.items()
     }
 

@@ -159,7 +159,7 @@ async def refreshed_keys(top: Any) -> None:
 
 
 async def _wiped(top: Any, secrets: str) -> tuple[bytes, bytes]:
-    """The module's whole state after some traffic, and after the wipe. Only `secrets` varies."""
+    """The module's whole state amid traffic, and after the wipe. Only `secrets` varies."""
     bench = await start(top, "wipe")
     draw = Random(secrets).randbytes
     traffic = []
@@ -169,6 +169,7 @@ async def _wiped(top: Any, secrets: str) -> tuple[bytes, bytes]:
         vector = REFERENCE.encrypt(cipher.name, draw(cipher.key_bytes), bytes(16), b"", payload)
         traffic += [(vector, index % slot.NUMBERS)] * 2  # enough to fill 128 KiB
     await bench.run(*([Cell(*pair) for pair in traffic] for _ in slot.DIRECTIONS))
+    await bench.run(*([Cell(*traffic[-1])] for _ in slot.DIRECTIONS), cycles=100)
     before = snapshot(top.state)
 
     await bench.reset()

@@ -100,13 +100,13 @@ impl Watchdog {
 
     /// An engine that does not answer shows in the link's state.
     fn look(&mut self, status: &Status) {
-        let (Ok(counters), Ok(upsets)) = (self.engine.counters(), self.engine.upsets()) else {
+        let (Ok(line), Ok(upsets)) = (self.engine.line_counters(), self.engine.upsets()) else {
             return;
         };
         lock(&self.vitals).upsets = upsets;
         let counts = [
-            counters.line.cells_dropped_bad_tag,
-            counters.line.cells_dropped_replay,
+            line.cells_dropped_bad_tag,
+            line.cells_dropped_replay,
             status.keys.failed_confirmations,
             upsets.corrected,
             upsets.uncorrectable,
@@ -123,7 +123,7 @@ impl Watchdog {
             self.set(status, name, left > 0, &format!("{what}: {count} in all"));
         }
 
-        let accepted = counters.line.accepted_cells;
+        let accepted = line.accepted_cells;
         let is_silent = accepted == self.heard.0 && sends_both_ways(status);
         self.heard = (accepted, if is_silent { self.heard.1 + 1 } else { 0 });
         let reason = if is_silent {

@@ -120,9 +120,12 @@ impl Board {
 
         self.now += CORE_PERIOD;
         if self.next_client_edge < self.now {
-            self.serve_clients(self.next_client_edge);
+            // A quiet board mostly takes ticks and register reads, which never reach the clients.
+            if self.quiet_cycles < QUIET_CYCLES || !self.client_in.iter().all(Receiver::is_empty) {
+                self.serve_clients(self.next_client_edge);
+                self.model.pins.client_clk.set(true);
+            }
             self.next_client_edge += CLIENT_PERIOD;
-            self.model.pins.client_clk.set(true);
         }
         self.model.pins.clk.set(false);
         self.model.eval();

@@ -95,18 +95,19 @@ export class Chart {
     });
     ctx.lineWidth = px;
     ctx.setLineDash([]);
-    // The newest get their labels first. A label stands left of its line, where there is always room.
+    // The newest get their labels first. A label stands left of its line, if the chart has room there.
     for (const mark of this.#marks.toReversed()) {
       const x = Math.round(plot.valToPos(mark.time, "x", true));
       if (!(x >= bbox.left && x <= bbox.left + bbox.width)) continue;
       ctx.strokeStyle = ctx.fillStyle = colour(mark.tone || "mark");
       ctx.fillRect(x, bbox.top, px, bbox.height);
       const label = short(mark.label, 28);
-      const start = x - ctx.measureText(label).width - 10 * px;
-      const row = freeUpTo.findIndex((free) => x <= free);
-      if (row < 0 || start < bbox.left) continue;
-      freeUpTo[row] = start;
-      ctx.fillText(label, x - 4 * px, bbox.top + 14 * px * row);
+      const width = ctx.measureText(label).width + 10 * px;
+      const end = x - width < bbox.left ? x + width : x;
+      const row = freeUpTo.findIndex((free) => end <= free);
+      if (row < 0) continue;
+      freeUpTo[row] = end - width;
+      ctx.fillText(label, end - 4 * px, bbox.top + 14 * px * row);
     }
     ctx.restore();
   }
