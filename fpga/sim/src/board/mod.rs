@@ -107,6 +107,9 @@ impl Board {
         self.quiet_cycles = self.quiet_cycles.saturating_add(1);
         self.serve_line();
         let pins = &self.model.pins;
+        if self.partitions.are_empty() {
+            self.ticks_due = 0; // each costs a cycle, and there is no key for them to age
+        }
         pins.tick.set(self.ticks_due > 0);
         self.ticks_due = self.ticks_due.saturating_sub(1);
         if pins.slot_needs_clock.get() != 0 || pins.generating.get() {
@@ -120,12 +123,9 @@ impl Board {
 
         self.now += CORE_PERIOD;
         if self.next_client_edge < self.now {
-            // A quiet board mostly takes ticks and register reads, which never reach the clients.
-            if self.quiet_cycles < QUIET_CYCLES || !self.client_in.iter().all(Receiver::is_empty) {
-                self.serve_clients(self.next_client_edge);
-                self.model.pins.client_clk.set(true);
-            }
+            self.serve_clients(self.next_client_edge);
             self.next_client_edge += CLIENT_PERIOD;
+            self.model.pins.client_clk.set(true);
         }
         self.model.pins.clk.set(false);
         self.model.eval();

@@ -35,6 +35,10 @@ impl Partitions {
         }
     }
 
+    pub fn are_empty(&self) -> bool {
+        self.modules.iter().all(Option::is_none)
+    }
+
     pub fn before_edge(&mut self, pins: &Pins) {
         self.clocked = pins.slot_needs_clock.get();
         for (slot, module) in self.modules.iter_mut().enumerate() {
